@@ -1,0 +1,3 @@
+from minefire.cli.main import main
+
+main()

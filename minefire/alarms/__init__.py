@@ -1,0 +1,1 @@
+"""Detections over time in, alarms out."""

@@ -1,0 +1,41 @@
+"""Fits an image to a network's input without distorting it."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from minefire.core.boxes import Boxes, clip_boxes
+from minefire.core.images import Pixels
+
+PAD_VALUE = 114
+
+
+def resize_long_side(image: Pixels, size: int) -> Pixels:
+    height, width = image.shape[:2]
+    scale = size / max(height, width)
+    target = (max(round(width * scale), 1), max(round(height * scale), 1))
+    if target == (width, height):
+        return image
+    return np.asarray(cv2.resize(image, target, interpolation=cv2.INTER_LINEAR), np.uint8)
+
+
+@dataclass(frozen=True, eq=False)
+class Letterboxed:
+    pixels: Pixels
+    scale: tuple[float, float]
+    original_size: tuple[int, int]
+
+    def to_original(self, boxes: Boxes) -> Boxes:
+        return clip_boxes(boxes / np.array(self.scale * 2, np.float32), *self.original_size)
+
+
+def letterbox(image: Pixels, size: int, multiple: int) -> Letterboxed:
+    """Scales the long side to `size`, then pads the right and bottom up to a `multiple`."""
+    resized = resize_long_side(image, size)
+    height, width = resized.shape[:2]
+    padded = cv2.copyMakeBorder(
+        resized, 0, -height % multiple, 0, -width % multiple, cv2.BORDER_CONSTANT, value=[PAD_VALUE] * 3
+    )
+    scale = (width / image.shape[1], height / image.shape[0])
+    return Letterboxed(np.asarray(padded, np.uint8), scale, (image.shape[1], image.shape[0]))

@@ -1,0 +1,1 @@
+"""Reading, grouping, splitting and harvesting labelled images."""

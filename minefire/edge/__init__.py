@@ -1,0 +1,1 @@
+"""The node: cameras, outputs, model updates and the status page."""

@@ -1,0 +1,1 @@
+"""mAP, operating points and the scene bootstrap."""

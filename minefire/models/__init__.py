@@ -1,0 +1,1 @@
+"""The detectors, their layers and their losses."""

@@ -1,0 +1,55 @@
+"""Everything that decides how one model is built and trained."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from minefire.core.settings import Settings
+
+Chance = Annotated[float, Field(ge=0, le=1)]
+
+
+class Augmentation(Settings):
+    """The defaults are those of the PPL-YOLO-F-C paper's section 3.3, plus mine conditions."""
+
+    mosaic: Chance = 0.5
+    mixup: Chance = 0.1
+    rotate_degrees: float = Field(15, ge=0, le=180)
+    scale: float = Field(0.2, ge=0, lt=1)
+    translate: Chance = 0.1
+    flip: Chance = 0.5
+    brightness: Chance = 0.3
+    contrast: Chance = 0.2
+    hue_degrees: float = Field(10, ge=0, le=180)
+    noise: Chance = 0.1
+    motion_blur: Chance = 0.1
+    infrared: Chance = 0.05
+    low_light: Chance = 0.1
+    dust: Chance = 0.05
+    background_crops: Chance = 0
+
+
+class Recipe(Settings):
+    model: str
+    width: float = Field(1, gt=0, le=4)
+    image_size: int = Field(ge=64, le=2048, multiple_of=32)
+    switches: dict[str, bool | str] = {}
+    weights: str = Field(description="`scratch`, a hub name such as `timm/resnet18.a1_in1k`, or a file")
+
+    epochs: int = Field(ge=1)
+    minutes: float | None = Field(
+        None, gt=0, description="Ends the schedule sooner if the epochs would take longer"
+    )
+    patience: int = Field(
+        100, ge=1, description="Epochs without a better score on `val` before training stops"
+    )
+    batch_size: int = Field(ge=1)
+    optimizer: Literal["sgd", "adamw", "muon"]
+    learning_rate: float = Field(gt=0)
+    backbone_rate: float = Field(1, ge=0, description="A pretrained backbone's share of the learning rate")
+    momentum: float = Field(0.9, ge=0, lt=1)
+    weight_decay: float = Field(ge=0)
+    schedule: Literal["cosine", "linear"]
+    progressive_size: bool = Field(False, description="Starts on smaller images and grows to `image_size`")
+    augmentation: Augmentation = Augmentation()
+    seed: int = Field(0, ge=0)

@@ -1,0 +1,1 @@
+"""Settings, and one function for each DVC stage and study."""

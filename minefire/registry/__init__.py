@@ -1,0 +1,1 @@
+"""MLflow tracking, the promotion gate and aliases."""
