@@ -1,0 +1,88 @@
+"""Task-aligned assignment (Feng et al., TOOD) and the YOLO loss that is built on it."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from minefire.models.layers.distribution import (
+    DenseOutputs,
+    boxes_to_distances,
+    distances_to_boxes,
+    expected_distance,
+)
+from minefire.models.losses.dfl import distribution_focal_loss
+from minefire.models.losses.iou import ciou, iou, mpdiou
+from minefire.models.network import Targets
+
+TOP_CELLS, SCORE_POWER, OVERLAP_POWER = 10, 0.5, 6.0
+BOX_GAIN, CLASS_GAIN, DFL_GAIN = 7.5, 0.5, 1.5
+
+
+class Assignment(NamedTuple):
+    """One row for each positive cell."""
+
+    images: Tensor
+    cells: Tensor
+    boxes: Tensor
+    class_ids: Tensor
+    quality: Tensor  # The score that the cell should learn
+
+
+@torch.no_grad()
+def assign(outputs: DenseOutputs, targets: Targets) -> Assignment:
+    images, slots = (targets.class_ids >= 0).nonzero(as_tuple=True)
+    boxes, class_ids = targets.boxes[images, slots], targets.class_ids[images, slots]
+    batch, cell_count = outputs.class_logits.shape[:2]
+
+    # A box smaller than a cell is widened, or a small fire could hold no cell's centre.
+    reach = ((boxes[:, 2:] - boxes[:, :2]) / 2).clamp(min=outputs.strides.min())
+    middle = (boxes[:, :2] + boxes[:, 2:]) / 2
+    x, y = outputs.centres.unbind(1)
+    inside = ((x - middle[:, :1]).abs() < reach[:, :1]) & ((y - middle[:, 1:]).abs() < reach[:, 1:])
+
+    overlap = iou(outputs.boxes()[images], boxes[:, None])  # [boxes, cells]
+    scores = outputs.class_logits[images, :, class_ids].float().sigmoid()
+    alignment = (scores.pow(SCORE_POWER) * overlap.pow(OVERLAP_POWER)).clamp(min=1e-30) * inside
+    alignment, cells = alignment.topk(min(TOP_CELLS, cell_count))
+    overlap = overlap.gather(1, cells)
+
+    # A cell that several boxes chose goes to the one that it overlaps most.
+    place = images[:, None] * cell_count + cells
+    claim = torch.where(alignment > 0, overlap, -1)
+    best_claim = claim.new_zeros(batch * cell_count).scatter_reduce(
+        0, place.flatten(), claim.flatten(), "amax"
+    )
+    won = claim == best_claim[place]
+    alignment, overlap = alignment * won, overlap * won
+    quality = alignment / alignment.amax(1, keepdim=True).clamp(min=1e-30) * overlap.amax(1, keepdim=True)
+
+    owners = won.nonzero()[:, 0]
+    return Assignment(images[owners], cells[won], boxes[owners], class_ids[owners], quality[won])
+
+
+def task_aligned_loss(
+    outputs: DenseOutputs, targets: Targets, images: Tensor, *, use_mpdiou: bool
+) -> dict[str, Tensor]:
+    """The weighted `box` (MPDIoU or CIoU), `class` and `dfl` terms. `images` gives only the size."""
+    positive = assign(outputs, targets)
+    total_quality = positive.quality.sum().clamp(min=1)
+
+    logits = outputs.class_logits.float()
+    wanted = torch.zeros_like(logits)
+    wanted[positive.images, positive.cells, positive.class_ids] = positive.quality
+    known = targets.labelled[:, None] | (wanted > 0)
+    class_loss = F.binary_cross_entropy_with_logits(logits, wanted, known.float(), reduction="sum")
+
+    edges = outputs.edge_logits[positive.images, positive.cells]
+    centres, strides = outputs.centres[positive.cells], outputs.strides[positive.cells]
+    boxes = distances_to_boxes(centres, expected_distance(edges) * strides)
+    height, width = images.shape[-2:]
+    fit = mpdiou(boxes, positive.boxes, width, height) if use_mpdiou else ciou(boxes, positive.boxes)
+    dfl = distribution_focal_loss(edges, boxes_to_distances(centres, positive.boxes) / strides)
+    return {
+        "box": BOX_GAIN * ((1 - fit) * positive.quality).sum() / total_quality,
+        "class": CLASS_GAIN * class_loss / total_quality,
+        "dfl": DFL_GAIN * (dfl * positive.quality).sum() / total_quality,
+    }

@@ -1,0 +1,72 @@
+"""Starting weights, from a file or the Hugging Face hub."""
+
+import logging
+import re
+from pathlib import Path
+
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from minefire.core.errors import MinefireError
+
+log = logging.getLogger(__name__)
+
+HUB_FILE = "model.safetensors"
+_HUB_NAME = re.compile(r"[\w-]+/[\w.-]+(?<!\.safetensors)(?<!\.pt)(?<!\.pth)")
+
+
+def locate_weights(weights: str) -> Path | None:
+    """The file that a recipe's `weights` names, downloaded if need be; None for `scratch`."""
+    if weights == "scratch":
+        return None
+    if Path(weights).is_file():
+        return Path(weights)
+    if not _HUB_NAME.fullmatch(weights):
+        raise MinefireError(
+            f"{weights}: no such weights file. Give a .safetensors file, a hub name or `scratch`."
+        )
+    if isinstance(cached := try_to_load_from_cache(weights, HUB_FILE), str):
+        return Path(cached)
+    try:
+        return Path(hf_hub_download(weights, HUB_FILE))
+    except OSError as error:
+        raise MinefireError(
+            f"Cannot download the starting weights {weights} ({type(error).__name__}). Without a network, "
+            f"copy https://huggingface.co/{weights}/resolve/main/{HUB_FILE} here and set `weights` to that file."
+        ) from None
+
+
+def _matching(module: nn.Module, stored: dict[str, Tensor]) -> dict[str, Tensor]:
+    own = module.state_dict()
+    return {name: value for name, value in stored.items() if name in own and own[name].shape == value.shape}
+
+
+def load_starting_weights(network: nn.Module, weights: str) -> None:
+    """Loads a whole detector's weights, or a classifier's into the part that they fit best."""
+    path = locate_weights(weights)
+    if path is None:
+        log.info("Starting from scratch.")
+        return
+    try:
+        stored = load_file(path)
+    except SafetensorError as error:
+        raise MinefireError(f"{path}: not a safetensors file: {error}") from None
+    parts = [part for name, part in network.named_modules() if name.count(".") < 3]
+    part = max(parts, key=lambda candidate: len(_matching(candidate, stored)))
+    fitting = _matching(part, stored)
+    if len(fitting) <= len(stored) / 2:
+        raise MinefireError(
+            f"{weights}: only {len(fitting)} of its {len(stored)} tensors fit this model. "
+            "Use weights of the same model and width, or `scratch`."
+        )
+    part.load_state_dict(fitting, strict=False)
+    total = len(network.state_dict())
+    log.info(
+        "Starting from %s: %d of %d tensors (%.0f%%).",
+        weights,
+        len(fitting),
+        total,
+        100 * len(fitting) / total,
+    )
