@@ -1,0 +1,38 @@
+"""The files that this package writes for itself."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_cache_path
+
+from minefire.core.errors import MinefireError
+from minefire.core.files import write_atomically
+
+FORMAT_VERSION = 1
+
+
+def cache_folder() -> Path:
+    """Holds only what can be worked out again, so it is always safe to delete."""
+    return user_cache_path("minefire") / f"data-v{FORMAT_VERSION}"
+
+
+def save_document(file: Path, fields: dict[str, Any]) -> None:
+    write_atomically(file, json.dumps({"format_version": FORMAT_VERSION, **fields}) + "\n")
+
+
+def load_document(file: Path) -> dict[str, Any]:
+    try:
+        document = json.loads(file.read_bytes())
+    except OSError as error:
+        raise MinefireError(f"{file}: {error.strerror}") from None
+    except ValueError as error:
+        raise MinefireError(f"{file}: damaged ({error}). Restore it from a backup, or delete it.") from None
+    version = document.pop("format_version", None) if isinstance(document, dict) else None
+    if not isinstance(version, int):
+        raise MinefireError(f"{file}: not written by minefire: it has no format_version")
+    if version > FORMAT_VERSION:
+        raise MinefireError(
+            f"{file}: format {version} is newer than this minefire reads ({FORMAT_VERSION}). Upgrade minefire."
+        )
+    return dict(document)
