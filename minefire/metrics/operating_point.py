@@ -1,0 +1,84 @@
+"""What a detector does at a threshold, and which threshold to ship."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from minefire.metrics.matching import ClassMatches, Matches
+
+CANDIDATE_THRESHOLDS = np.linspace(0.05, 0.95, 181).round(3)
+DEFAULT_THRESHOLD = 0.25  # For a class of which the model hit no box, so that nothing can be chosen
+RECALL_WEIGHT = 2  # The beta of the F-score
+
+Figures = dict[str, NDArray[np.float64]]  # One value for each row of weights; NaN where undefined
+
+
+def ratio(part: ArrayLike, whole: ArrayLike) -> NDArray[np.float64]:
+    with np.errstate(invalid="ignore"):
+        return np.asarray(np.divide(part, whole), np.float64)
+
+
+def choose_threshold(matched: ClassMatches) -> float:
+    """Maximises F2 times the share of empty images that stay silent.
+
+    F2 makes a missed box cost four times as much as a wrong one, and the second factor keeps
+    that from being paid for with alarms on scenes where nothing burns.
+    """
+    candidates = CANDIDATE_THRESHOLDS.astype(np.float32)
+    kept = np.searchsorted(-matched.scores, -candidates, side="right")
+    hits = np.append(0, matched.hits[:, 0].cumsum())[kept]
+    if not hits.any():
+        return DEFAULT_THRESHOLD
+    f_score = (1 + RECALL_WEIGHT**2) * hits / (RECALL_WEIGHT**2 * matched.truth_counts.sum() + kept)
+    alarms = (matched.top_scores()[matched.empty, None] >= candidates).sum(axis=0)
+    # One imagined silent image stops a handful of empty ones from deciding alone.
+    merit = f_score * (1 - alarms / (matched.empty.sum() + 1))
+    best = CANDIDATE_THRESHOLDS[merit == merit.max()]
+    return float(best[len(best) // 2])  # The middle of a tie leaves a margin on both sides.
+
+
+def rates(matches: Matches, thresholds: Mapping[str, float], weights: NDArray[np.float64]) -> Figures:
+    """Precision, recall and false alarms, with each image counted `weights[row, image]` times."""
+    images = weights.shape[1]
+    by_class: Figures = {}
+    totals = np.zeros((3, len(weights)))
+    fires = np.zeros(images, bool)
+    for name, matched in matches.items():
+        above = matched.scores >= np.float32(thresholds[name])
+        kept_in = np.bincount(matched.images[above], minlength=images)
+        hits_in = np.bincount(matched.images[above & matched.hits[:, 0]], minlength=images)
+        counts = np.stack([hits_in, kept_in, matched.truth_counts]) @ weights.T
+        by_class[f"precision_{name}"] = ratio(counts[0], counts[1])
+        by_class[f"recall_{name}"] = ratio(counts[0], counts[2])
+        by_class[f"false_alarm_rate_{name}"] = _share(kept_in > 0, matched.empty, weights)
+        totals += counts
+        fires |= kept_in > 0
+    return {
+        "precision": ratio(totals[0], totals[1]),
+        "recall": ratio(totals[0], totals[2]),
+        "false_alarm_rate": _share(fires, empty_images(matches), weights),
+        **by_class,
+    }
+
+
+def empty_images(matches: Matches) -> NDArray[np.bool_]:
+    """The images known to show none of the classes."""
+    return np.stack([matched.empty for matched in matches.values()]).all(axis=0)
+
+
+def false_alarms_at_recall(matches: Matches, recall: float) -> float | None:
+    """The share of empty images that fire at the one threshold that catches `recall` of those with boxes."""
+    top = np.max([matched.top_scores() for matched in matches.values()], axis=0)
+    burning = np.sort(top[np.any([matched.truth_counts for matched in matches.values()], axis=0)])[::-1]
+    calm = top[empty_images(matches)]
+    if not len(burning) or not len(calm):
+        return None
+    caught = np.arange(1, len(burning) + 1) / len(burning)
+    return float((calm >= burning[np.argmax(caught >= recall)]).mean())
+
+
+def _share(
+    chosen: NDArray[np.bool_], among: NDArray[np.bool_], weights: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    return ratio(weights @ (chosen & among), weights @ among)

@@ -1,0 +1,83 @@
+"""The one evaluator: labelled boxes and detections in, figures out."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from minefire.core.detections import Detections
+from minefire.core.errors import MinefireError
+from minefire.metrics.coco import precision_curves
+from minefire.metrics.matching import Truth, match
+from minefire.metrics.operating_point import choose_threshold, false_alarms_at_recall, rates
+
+MIN_SCORE = 0.001  # Collect detections down to this score, or the curves stop short.
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """A figure is None when the images cannot give it, such as a false-alarm rate without empty images.
+
+    Precision and recall count boxes at IoU 0.5 and at the thresholds, pooled over the classes.
+    mAP is the mean over the classes that have a labelled box.
+    """
+
+    figures: dict[str, float | None]  # Per class too: `ap50_fire`, `recall_smoke`, ...
+    thresholds: dict[str, float]
+    curves: dict[str, NDArray[np.float64]]  # Precision at IoU 0.5 for each of `coco.RECALL_STEPS`
+
+    @property
+    def map50(self) -> float | None:
+        return self.figures["map50"]
+
+    @property
+    def map50_95(self) -> float | None:
+        return self.figures["map50_95"]
+
+    @property
+    def precision(self) -> float | None:
+        return self.figures["precision"]
+
+    @property
+    def recall(self) -> float | None:
+        return self.figures["recall"]
+
+    @property
+    def false_alarm_rate(self) -> float | None:
+        return self.figures["false_alarm_rate"]
+
+    def as_dict(self) -> dict[str, float]:
+        """The figures that are defined."""
+        return {name: value for name, value in self.figures.items() if value is not None}
+
+
+def score(
+    truths: Sequence[Truth],
+    detections: Sequence[Detections],
+    classes: Sequence[str],
+    thresholds: Mapping[str, float] | None = None,
+) -> Scores:
+    """Class ids on both sides index `classes`. Without `thresholds`, chooses them on these images."""
+    if not truths:
+        raise MinefireError("There are no images to score.")
+    matches = match(truths, detections, classes)
+    curves = precision_curves(truths, matches)
+    if thresholds is None:
+        thresholds = {name: choose_threshold(matched) for name, matched in matches.items()}
+
+    figures = {
+        "map50": _mean([curve[0] for curve in curves.values()]),
+        "map50_95": _mean(list(curves.values())),
+    }
+    for name, (value,) in rates(matches, thresholds, np.ones((1, len(truths)))).items():
+        figures[name] = None if np.isnan(value) else float(value)
+    figures["false_alarms_at_90_recall"] = false_alarms_at_recall(matches, 0.9)
+    for name in classes:
+        figures[f"ap50_{name}"] = float(curves[name][0].mean()) if name in curves else None
+        figures[f"threshold_{name}"] = thresholds[name]
+    return Scores(figures, dict(thresholds), {name: curve[0] for name, curve in curves.items()})
+
+
+def _mean(curves: list[NDArray[np.float64]]) -> float | None:
+    return float(np.mean(curves)) if curves else None
