@@ -1,0 +1,1 @@
+"""Generated mine roadways, as labelled images and as clips."""
