@@ -23,7 +23,10 @@ NANO = Entry(
         weight_decay=0.05,
         schedule="linear",
         progressive_size=True,
-        augmentation=Augmentation(mixup=0, rotate_degrees=0, scale=0.4, background_crops=0.08),
+        scene_balance=0.5,
+        augmentation=Augmentation(
+            mixup=0, rotate_degrees=0, scale=0.3, stretch=0.25, background_crops=0.08, decoy_lights=0.15
+        ),
     ),
 )
 

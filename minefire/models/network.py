@@ -25,6 +25,9 @@ class Network(nn.Module):
     square_only = False  # True if the graph works only at the recipe's size on both sides.
     backbone: nn.Module  # Where hub weights go, and what `Recipe.backbone_rate` slows.
 
+    def pad_multiple(self, image_size: int) -> int:
+        return image_size if self.square_only else self.size_multiple
+
     def decode(self, outputs: Any) -> tuple[Tensor, Tensor]:
         """From `forward`'s outputs to boxes [batch, N, 4] in pixels and scores [batch, N, classes]."""
         raise NotImplementedError

@@ -16,6 +16,7 @@ class Augmentation(Settings):
     mixup: Chance = 0.1
     rotate_degrees: float = Field(15, ge=0, le=180)
     scale: float = Field(0.2, ge=0, lt=1)
+    stretch: float = Field(0, ge=0, lt=1)
     translate: Chance = 0.1
     flip: Chance = 0.5
     brightness: Chance = 0.3
@@ -27,6 +28,7 @@ class Augmentation(Settings):
     low_light: Chance = 0.1
     dust: Chance = 0.05
     background_crops: Chance = 0
+    decoy_lights: Chance = 0
 
 
 class Recipe(Settings):
@@ -51,5 +53,6 @@ class Recipe(Settings):
     weight_decay: float = Field(ge=0)
     schedule: Literal["cosine", "linear"]
     progressive_size: bool = Field(False, description="Starts on smaller images and grows to `image_size`")
+    scene_balance: Chance = Field(0, description="0 draws every image as often, 1 every scene")
     augmentation: Augmentation = Augmentation()
     seed: int = Field(0, ge=0)

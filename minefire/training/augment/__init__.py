@@ -1,0 +1,1 @@
+"""Changes to training images. Nothing here touches `val` or `test`."""

@@ -1,0 +1,78 @@
+"""Changes that leave boxes where they are: colour, camera faults and the air of a mine."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from minefire.core.images import Pixels
+from minefire.models.recipe import Augmentation
+
+_LEVELS = np.arange(256, dtype=np.float32)
+_GREY_AXIS = np.ones(3) / np.sqrt(3)
+
+
+def _pixels(array: Any) -> Pixels:
+    return np.asarray(array, np.uint8)
+
+
+def jitter_colour(image: Pixels, settings: Augmentation, rng: Generator) -> Pixels:
+    """Brightness, contrast and hue as one matrix: hue is a turn about the grey axis."""
+    brightness, contrast, hue = rng.uniform(-1, 1, 3) * (
+        settings.brightness,
+        settings.contrast,
+        settings.hue_degrees,
+    )
+    turn = cv2.Rodrigues(_GREY_AXIS * np.radians(hue))[0]
+    offset = np.full(3, -contrast * image[::16, ::16].mean())
+    return _pixels(cv2.transform(image, (1 + brightness) * np.column_stack(((1 + contrast) * turn, offset))))
+
+
+def add_noise(image: Pixels, rng: Generator) -> Pixels:
+    grain = rng.standard_normal((64, 64, 3), np.float32) * rng.uniform(2, 12)
+    height, width = image.shape[:2]
+    tiled = np.tile(grain.astype(np.int16), (height // 64 + 1, width // 64 + 1, 1))[:height, :width]
+    return _pixels(cv2.add(image, tiled, dtype=cv2.CV_8U))
+
+
+def motion_blur(image: Pixels, rng: Generator) -> Pixels:
+    reach, angle = int(rng.integers(1, 4)), rng.uniform(0, np.pi)
+    x, y = round(reach * np.cos(angle)), round(reach * np.sin(angle))
+    kernel = np.zeros((2 * reach + 1, 2 * reach + 1), np.float32)
+    cv2.line(kernel, (reach - x, reach - y), (reach + x, reach + y), (1,))
+    return _pixels(cv2.filter2D(image, -1, kernel / kernel.sum()))
+
+
+def infrared(image: Pixels, rng: Generator) -> Pixels:
+    """Grey, with reds at their brightest, as a camera in night mode sees them."""
+    red = rng.uniform(0.35, 0.7)
+    return _pixels(cv2.transform(image, np.tile([(1 - red) * 0.25, (1 - red) * 0.75, red], (3, 1))))
+
+
+def low_light(image: Pixels, rng: Generator) -> Pixels:
+    """Darkens the surroundings more than the lights."""
+    curve = 255 * (_LEVELS / 255) ** rng.uniform(1.3, 2.2) * rng.uniform(0.75, 1)
+    return _pixels(cv2.LUT(image, curve.astype(np.uint8)))
+
+
+def add_dust(image: Pixels, rng: Generator) -> Pixels:
+    """An even veil over the whole view. A patchy one would be unlabelled smoke."""
+    veil = rng.uniform(70, 170) * np.array([0.85, 0.95, 1]) + rng.normal(0, 6, (3, 3, 3))
+    stretched = cv2.resize(veil.astype(np.uint8), image.shape[1::-1])
+    density = rng.uniform(0.1, 0.35)
+    return _pixels(cv2.addWeighted(image, 1 - density, stretched, density, 0))
+
+
+def change_appearance(image: Pixels, settings: Augmentation, rng: Generator) -> Pixels:
+    image = jitter_colour(image, settings, rng)
+    for chance, change in (
+        (settings.dust, add_dust),
+        (settings.low_light, low_light),
+        (settings.motion_blur, motion_blur),
+        (settings.noise, add_noise),
+        (settings.infrared, infrared),
+    ):
+        if rng.random() < chance:
+            image = change(image, rng)
+    return image

@@ -1,0 +1,119 @@
+"""Augmented training batches. Each depends only on the seed, the epoch and its place in it."""
+
+import math
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import torch
+from numpy.random import Generator, default_rng
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
+
+from minefire.core.images import Pixels
+from minefire.data.dataset import Sample
+from minefire.models.network import Targets
+from minefire.models.recipe import Recipe
+from minefire.training.augment.appearance import change_appearance
+from minefire.training.augment.decoys import with_decoy_light
+from minefire.training.augment.geometry import Example, background_crop, instance_mixup, mosaic, random_affine
+from minefire.training.distributed import process_count, process_rank
+from minefire.training.image_cache import ImageCache
+
+_LIGHT_LEVELS = 3
+Batch = tuple[Tensor, Targets]
+
+
+class Draw(NamedTuple):
+    index: int
+    size: int
+    seed: tuple[int, ...]
+
+
+def to_red_first(pixels: Pixels) -> Pixels:
+    return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB), np.uint8)
+
+
+def network_input(pixels: Tensor) -> Tensor:
+    """From uint8 [batch, height, width, 3], red first, to what networks take, in channels-last order."""
+    return pixels.permute(0, 3, 1, 2).float().mul_(1 / 255)
+
+
+def collate(examples: Sequence[Example]) -> Batch:
+    most = max(1, *(len(example.boxes) for example in examples))
+    boxes = np.zeros((len(examples), most, 4), np.float32)
+    class_ids = np.full((len(examples), most), -1, np.int64)
+    for row, example in enumerate(examples):
+        boxes[row, : len(example.boxes)] = example.boxes
+        class_ids[row, : len(example.boxes)] = example.class_ids
+    labelled = np.stack([example.labelled for example in examples])
+    pixels = torch.from_numpy(np.stack([example.pixels for example in examples]))
+    return pixels, Targets(*map(torch.from_numpy, (boxes, class_ids, labelled)))
+
+
+class TrainingBatches(Dataset[Example]):
+    def __init__(self, samples: Sequence[Sample], recipe: Recipe) -> None:
+        self.recipe = recipe
+        self.images = ImageCache(samples, recipe.image_size)
+        self.steps_per_epoch = math.ceil(len(samples) / recipe.batch_size)
+
+        scene_sizes = Counter(sample.scene for sample in samples)
+        weights = np.array([scene_sizes[sample.scene] ** -recipe.scene_balance for sample in samples])
+        # Laid out from dark to bright, so that an interval of this line is a level of illumination.
+        self.by_light = np.argsort([sample.brightness for sample in samples], kind="stable")
+        self.line = np.cumsum(weights[self.by_light]) / weights.sum()
+        self.light_level = np.empty(len(samples), int)
+        self.light_level[self.by_light] = np.minimum(self.line * _LIGHT_LEVELS, _LIGHT_LEVELS - 1)
+
+    def _at(self, places: np.ndarray) -> list[int]:
+        return list(self.by_light[np.searchsorted(self.line[:-1], places)])
+
+    def mosaic_partners(self, index: int, rng: Generator) -> list[int]:
+        """Three images lit like this one, so that a dark scene stays dark."""
+        return self._at((self.light_level[index] + rng.random(3)) / _LIGHT_LEVELS)
+
+    def __getitem__(self, draw: Draw) -> Example:
+        rng, settings = default_rng(draw.seed), self.recipe.augmentation
+        example = self.images[draw.index]
+        if rng.random() < settings.background_crops:
+            example = random_affine(background_crop(example, rng), draw.size, settings, rng)
+        elif rng.random() < settings.mosaic:
+            four = [example, *(self.images[index] for index in self.mosaic_partners(draw.index, rng))]
+            example = mosaic([four[place] for place in rng.permutation(4)], draw.size, settings, rng)
+        else:
+            example = random_affine(example, draw.size, settings, rng)
+        if rng.random() < settings.mixup:
+            donor = self.images[self._at(rng.random(1))[0]]
+            example = instance_mixup(example, random_affine(donor, draw.size, settings, rng), rng)
+        if rng.random() < settings.decoy_lights:
+            example = with_decoy_light(example, rng)
+        return example._replace(pixels=to_red_first(change_appearance(example.pixels, settings, rng)))
+
+    def draws(self, epoch: int, size: int) -> list[list[Draw]]:
+        """This process's share of each batch of the epoch."""
+        seed, batch = self.recipe.seed, self.recipe.batch_size
+        rng, count = default_rng((seed, epoch)), self.steps_per_epoch * batch
+        # Evenly spaced places draw each image as nearly as often as its weight asks.
+        order = self._at(rng.permutation((np.arange(count) + rng.random()) / count))
+        draws = [Draw(index, size, (seed, epoch, place + 1)) for place, index in enumerate(order)]
+        return [
+            draws[start : start + batch][process_rank() :: process_count()]
+            for start in range(0, count, batch)
+        ]
+
+    def epoch(self, epoch: int, size: int, device: torch.device) -> Iterator[Batch]:
+        draws = self.draws(epoch, size)
+        if device.type == "cuda":
+            workers = min(max((os.cpu_count() or 1) // process_count() - 1, 1), 12)
+            yield from DataLoader(
+                self, batch_sampler=draws, num_workers=workers, collate_fn=collate, pin_memory=True
+            )
+            return
+        # On a CPU the step wants every core, so loading takes turns with it.
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+            for batch in draws:
+                yield collate(list(pool.map(self.__getitem__, batch)))

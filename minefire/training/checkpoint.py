@@ -1,0 +1,61 @@
+"""Where a run stands, kept on disk so that a killed run goes on as if nothing had happened."""
+
+import hashlib
+import logging
+import pickle
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from minefire.core.code_version import source_hash
+from minefire.core.files import atomic_file, sha256_file
+from minefire.data.dataset import Dataset
+from minefire.models.recipe import Recipe
+from minefire.training.learner import Learner
+
+log = logging.getLogger(__name__)
+
+CHECKPOINT_NAME = "checkpoint.pt"
+TRAINING_CODE = ("core", "data/demo", "metrics", "models", "training")
+
+
+@dataclass
+class RunState:
+    epoch: int = 0
+    seconds: float = 0
+    done: float = 0  # The share of the budget that is spent
+    scored_epoch: int = 0
+    best_epoch: int = 0
+    best_fitness: float = -1
+    best_weights: dict[str, Tensor] = field(default_factory=dict)
+    history: list[dict[str, float]] = field(default_factory=list)
+
+
+def run_folder(checkpoints: Path, recipe: Recipe, dataset: Dataset) -> Path:
+    """Other data, settings, starting weights or code make another run."""
+    start = sha256_file(Path(recipe.weights)) if Path(recipe.weights).is_file() else ""
+    identity = recipe.model_dump_json() + dataset.digest + start + source_hash(*TRAINING_CODE)
+    return checkpoints / f"{recipe.model}-{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
+
+
+def save_checkpoint(folder: Path, learner: Learner, state: RunState) -> None:
+    with atomic_file(folder / CHECKPOINT_NAME) as scratch, scratch.open("wb") as file:
+        torch.save({"learner": learner.state_dict(), "state": vars(state)}, file)
+
+
+def restore_checkpoint(folder: Path, learner: Learner) -> RunState:
+    """Puts the last checkpoint into `learner`. Without one, the run starts afresh."""
+    path = folder / CHECKPOINT_NAME
+    if not path.exists():
+        return RunState()
+    try:
+        stored = torch.load(path, map_location="cpu", weights_only=True)
+    except (RuntimeError, EOFError, OSError, pickle.UnpicklingError):
+        log.warning("%s is damaged, so training starts again.", path)
+        return RunState()
+    learner.load_state_dict(stored["learner"])
+    state = RunState(**stored["state"])
+    log.info("Resuming after epoch %d.", state.epoch)
+    return state

@@ -1,0 +1,95 @@
+"""A model in training: one optimisation step, and the state that a checkpoint must hold."""
+
+import copy
+import math
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from minefire.core.errors import MinefireError
+from minefire.models.network import Model, Targets
+from minefire.models.recipe import Recipe
+from minefire.training.batches import network_input
+from minefire.training.depthwise import quicken_depthwise
+from minefire.training.distributed import process_count
+from minefire.training.hardware import Hardware
+from minefire.training.optimizers import make_optimizers, set_learning_rate
+
+_MAX_GRADIENT_NORM = 10.0
+
+
+class _WithLoss(nn.Module):
+    """DistributedDataParallel sees only what happens inside `forward`."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        self.network, self.loss = model.network, model.loss
+
+    def forward(self, images: Tensor, targets: Targets) -> dict[str, Tensor]:
+        return self.loss(self.network, images, targets)
+
+
+def _floats(network: nn.Module) -> list[Tensor]:
+    return [tensor for tensor in network.state_dict().values() if tensor.is_floating_point()]
+
+
+class Learner:
+    def __init__(self, model: Model, recipe: Recipe, hardware: Hardware) -> None:
+        self.recipe, self.hardware, self.steps = recipe, hardware, 0
+        self.network = model.network.to(hardware.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+        self.average = copy.deepcopy(self.network).eval()
+        if hardware.device.type == "cpu":
+            quicken_depthwise(self.network)
+        self.optimizers = make_optimizers(self.network, recipe, hardware.dtype)
+        self.scaler = torch.GradScaler(hardware.device.type, enabled=hardware.dtype == torch.float16)
+        self._losses: nn.Module = _WithLoss(model)
+        if process_count() > 1:
+            self._losses = DistributedDataParallel(self._losses, find_unused_parameters=True)
+        self._weights = list(self.network.parameters())
+        self._live, self._averaged = _floats(self.network), _floats(self.average)
+
+    def step(self, pixels: Tensor, targets: Targets, rate_share: float) -> dict[str, float]:
+        """Learns from one batch and returns its loss terms."""
+        device = self.hardware.device
+        with self.hardware.autocast():
+            terms = self._losses(network_input(pixels.to(device, non_blocking=True)), targets.to(device))
+        losses = torch.stack([term.float() for term in terms.values()])
+        values = dict(zip(terms, losses.tolist(), strict=True))
+        if not math.isfinite(sum(values.values())):
+            raise MinefireError(
+                f"{self.recipe.model}: the loss is not finite at step {self.steps + 1} ({values}). "
+                f"Lower `learning_rate` from {self.recipe.learning_rate}, or check the starting weights."
+            )
+        self.scaler.scale(losses.sum()).backward()
+        set_learning_rate(self.optimizers, rate_share)
+        for optimizer in self.optimizers:
+            self.scaler.unscale_(optimizer)
+        nn.utils.clip_grad_norm_(self._weights, _MAX_GRADIENT_NORM, foreach=True)
+        for optimizer in self.optimizers:
+            self.scaler.step(optimizer)
+            optimizer.zero_grad()
+        self.scaler.update()
+        self.steps += 1
+        # The EMA looks back over about the last tenth of the steps, whatever the budget.
+        torch._foreach_lerp_(self._averaged, self._live, max(10 / (self.steps + 9), 1e-4))
+        return values
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "steps": self.steps,
+            "network": self.network.state_dict(),
+            "average": self.average.state_dict(),
+            "optimizers": [optimizer.state_dict() for optimizer in self.optimizers],
+            "scaler": self.scaler.state_dict(),
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.steps = state["steps"]
+        self.network.load_state_dict(state["network"])
+        self.average.load_state_dict(state["average"])
+        for optimizer, stored in zip(self.optimizers, state["optimizers"], strict=True):
+            optimizer.load_state_dict(stored)
+        if state["scaler"]:
+            self.scaler.load_state_dict(state["scaler"])
