@@ -44,6 +44,7 @@ class Dataset:
     classes: tuple[str, ...]
     samples: tuple[Sample, ...]
     archives: Mapping[Path, Path] = field(default_factory=dict)  # The zip behind each unpacked folder
+    root: Path = field(default_factory=Path.cwd)  # The workspace
 
     def split(self, name: Split) -> list[Sample]:
         return [sample for sample in self.samples if sample.split == name]
@@ -58,20 +59,22 @@ class Dataset:
         )
         return hashlib.sha256("\n".join([repr(self.classes), *rows]).encode()).hexdigest()
 
-    def save(self, file: Path, root: Path | None = None) -> None:
-        """Paths inside `root`, by default the working folder, stay valid in any copy of that folder."""
-        root = (root or Path.cwd()).absolute()
+    def save(self, file: Path) -> None:
+        """Paths inside `root`, or inside the file's folder, stay valid in any copy of that folder."""
+        root = self.root.absolute()
         save_document(
             file,
             {
                 "root": os.path.relpath(root.resolve(), file.parent.resolve()),
                 "classes": self.classes,
-                "samples": [self._describe(sample, root) for sample in self.samples],
+                "samples": [self._describe(sample, root, file.parent.absolute()) for sample in self.samples],
             },
         )
 
-    def _describe(self, sample: Sample, root: Path) -> dict[str, Any]:
+    def _describe(self, sample: Sample, root: Path, beside: Path) -> dict[str, Any]:
         row = vars(sample) | {"boxes": sample.boxes.tolist(), "class_ids": sample.class_ids.tolist()}
+        if sample.path.absolute().is_relative_to(beside):
+            return row | {"path": portable(sample.path, beside), "beside": True}
         for folder, archive in self.archives.items():
             if sample.path.is_relative_to(folder):
                 return row | {"path": portable(sample.path, folder), "archive": portable(archive, root)}
@@ -85,13 +88,14 @@ class Dataset:
         folders = {archive: unpack(root / archive) for archive in archives}
         samples = []
         for row in document["samples"]:
-            row["path"] = folders.get(row.pop("archive", None), root) / row["path"]
+            base = file.parent.absolute() if row.pop("beside", False) else root
+            row["path"] = folders.get(row.pop("archive", None), base) / row["path"]
             row["boxes"] = np.array(row["boxes"], np.float32).reshape(-1, 4)
             row["class_ids"] = np.array(row["class_ids"], np.int64)
             row["labelled"] = tuple(row["labelled"])
             samples.append(Sample(**row))
         unpacked = {folder: root / archive for archive, folder in folders.items()}
-        return cls(tuple(document["classes"]), tuple(samples), unpacked)
+        return cls(tuple(document["classes"]), tuple(samples), unpacked, root)
 
 
 def portable(path: Path, root: Path) -> str:

@@ -10,6 +10,7 @@ from minefire.core.settings import Settings
 DEFAULT_CLASSES = ("fire", "smoke")
 DROP = "drop"
 
+Unlabelled = Literal["set-aside", "negative"]
 Share = Annotated[float, Field(ge=0, le=1)]
 # YAML reads a bare class id as a number.
 ClassName = Annotated[str, BeforeValidator(lambda name: str(name) if type(name) is int else name)]
@@ -69,7 +70,5 @@ class DataSettings(Settings):
         for source in self.sources:
             targets = {*source.class_map.values()} - {DROP} | {*(source.labels_only or ())}
             if unknown := sorted(targets - {*self.classes}):
-                raise ValueError(
-                    f"source {source.name}: {unknown[0]!r} is not one of the classes ({', '.join(self.classes)})"
-                )
+                raise ValueError(f"{source.name}: {unknown[0]!r} is not one of {', '.join(self.classes)}")
         return self

@@ -1,13 +1,17 @@
 """The files that this package writes for itself."""
 
+import hashlib
 import json
+import os
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
 from minefire.core.errors import MinefireError
-from minefire.core.files import write_atomically
+from minefire.core.files import atomic_file, write_atomically
 
 FORMAT_VERSION = 1
 
@@ -15,6 +19,24 @@ FORMAT_VERSION = 1
 def cache_folder() -> Path:
     """Holds only what can be worked out again, so it is always safe to delete."""
     return user_cache_path("minefire") / f"data-v{FORMAT_VERSION}"
+
+
+class ArrayCache:
+    """One table in the cache. A missing or damaged one is empty."""
+
+    def __init__(self, kind: str, key: str, columns: np.dtype[np.void]) -> None:
+        name = hashlib.sha256(os.fsencode(f"{key} {columns}")).hexdigest()[:24]
+        self._file, self._columns = cache_folder() / kind / f"{name}.npy", columns
+
+    def load(self) -> NDArray[np.void]:
+        try:
+            return np.asarray(np.load(self._file, allow_pickle=False))
+        except (OSError, ValueError, EOFError):
+            return np.zeros(0, self._columns)
+
+    def save(self, table: NDArray[np.void]) -> None:
+        with atomic_file(self._file) as scratch:
+            np.save(scratch, table, allow_pickle=False)
 
 
 def save_document(file: Path, fields: dict[str, Any]) -> None:
@@ -33,6 +55,6 @@ def load_document(file: Path) -> dict[str, Any]:
         raise MinefireError(f"{file}: not written by minefire: it has no format_version")
     if version > FORMAT_VERSION:
         raise MinefireError(
-            f"{file}: format {version} is newer than this minefire reads ({FORMAT_VERSION}). Upgrade minefire."
+            f"{file}: format {version} is newer than this minefire reads ({FORMAT_VERSION}). Upgrade it."
         )
     return dict(document)

@@ -1,0 +1,57 @@
+"""Matches a source's class names to ours."""
+
+import difflib
+import json
+import shlex
+import unicodedata
+from collections.abc import Mapping, Sequence
+from functools import cache
+
+from minefire.data.settings import DROP, SourceSettings
+
+_SYNONYMS = {
+    "fire": "fires flame flames feu feuer fogo fuego огонь 火 火焰 明火",
+    "smoke": "smokes fumaça fumée humo rauch дым 烟 烟雾",
+}
+_MEANING = {word: meaning for meaning, words in _SYNONYMS.items() for word in words.split()}
+
+
+def _plain(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).strip().casefold()
+
+
+def canonical(name: str) -> str:
+    return _MEANING.get(_plain(name), _plain(name))
+
+
+class ClassMatcher:
+    """Gives our name for a source's class, `DROP`, or None if only the user can say."""
+
+    def __init__(self, classes: Sequence[str], class_map: Mapping[str, str]) -> None:
+        exact = {_plain(name): name for name in classes} | {_plain(key): to for key, to in class_map.items()}
+        by_meaning = {canonical(name): name for name in classes}
+        self.match = cache(lambda name: exact.get(_plain(name)) or by_meaning.get(canonical(name)))
+
+
+def explain_unknown(source: SourceSettings, classes: Sequence[str], first_uses: Mapping[str, str]) -> str:
+    """The error for classes that need mapping, with the lines to add."""
+    lines, proposed = [], dict(source.class_map)
+    for name, place in first_uses.items():
+        if name.isdecimal():
+            lines.append(f"{place}: nothing says what class {name} is, in a data.yaml or a classes.txt.")
+            proposed[name] = "CLASS"
+        else:
+            lines.append(f"{place}: the class {name!r} is not one of {', '.join(classes)}.")
+            proposed[name] = next(iter(difflib.get_close_matches(_plain(name), classes, 1, 0.75)), "CLASS")
+    options = " ".join(f"--map {shlex.quote(f'{name}={to}')}" for name, to in proposed.items())
+    return "\n".join(
+        [
+            *lines,
+            f"Map each to {', '.join(classes)} or {DROP}. On the command line, add",
+            f"  {options}",
+            "In a workspace, give the source these lines in params.yaml, under data.sources:",
+            f"    - path: {json.dumps(source.path, ensure_ascii=False)}",
+            "      class_map:",
+            *(f"        {json.dumps(name, ensure_ascii=False)}: {to}" for name, to in proposed.items()),
+        ]
+    )

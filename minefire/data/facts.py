@@ -1,0 +1,75 @@
+"""What decoding an image tells us. Each version of a file is decoded once."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from minefire.core.errors import MinefireError
+from minefire.core.files import sha256_file
+from minefire.core.images import image_size, read_image
+from minefire.core.progress import progress
+from minefire.data.looks import LOOK_SHAPE, describe_look
+from minefire.data.stored import ArrayCache
+
+Facts = NDArray[np.void]
+FACTS = np.dtype(
+    [
+        ("stamp", np.int64, 4),
+        ("sha256", "S64"),
+        ("size", np.int32, 2),
+        ("brightness", np.float32),
+        ("twin_likeness", np.float32),
+        ("look", np.float16, LOOK_SHAPE),
+    ]
+)
+_MAX_THREADS = 8
+_BATCH = 32
+
+
+def read_facts(root: Path, images: list[str]) -> tuple[Facts, dict[str, str]]:
+    """One row for each image, and the cause for each image that cannot be decoded."""
+    cache = ArrayCache("facts", str(root.resolve()), FACTS)
+    cached = cache.load()
+    stamps = [_stamp(f"{root}/{image}") for image in images]
+    row_of = {tuple(stamp): row for row, stamp in enumerate(cached["stamp"].tolist())}
+    rows = np.array([row_of.get(stamp, -1) for stamp in stamps], np.int64)
+    facts = np.zeros(len(images), FACTS)
+    facts[rows >= 0] = cached[rows[rows >= 0]]
+    causes: dict[str, str] = {}
+
+    def examine(batch: list[int]) -> int:
+        for index in batch:
+            path = root / images[index]
+            try:
+                facts[index] = (stamps[index], *_examine(path))
+            except MinefireError as error:
+                causes[images[index]] = str(error).removeprefix(f"{path}: ")
+        return len(batch)
+
+    new = np.flatnonzero(rows < 0).tolist()
+    threads = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS))
+    with threads, progress(None, f"Reading {root.name}", total=len(new), unit="image") as bar:
+        for done in threads.map(examine, [new[at : at + _BATCH] for at in range(0, len(new), _BATCH)]):
+            bar.update(done)
+    if len(new) > len(causes):
+        cache.save(facts[facts["sha256"] != b""])
+    return facts, causes
+
+
+def _stamp(path: str) -> tuple[int, ...]:
+    """Changes with the file, even under a tool that puts the modification time back."""
+    try:
+        status = os.stat(path)  # noqa: PTH116
+    except OSError:  # Decoding will fail too, and name the cause.
+        return (0, 0, 0, 0)
+    return (status.st_ino % 2**63, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+def _examine(path: Path) -> tuple[object, ...]:
+    grey = np.asarray(cv2.cvtColor(read_image(path, at_least=64), cv2.COLOR_BGR2GRAY), np.uint8)
+    look, twin_likeness = describe_look(grey)
+    return sha256_file(path), image_size(path), cv2.mean(grey)[0] / 255, twin_likeness, look

@@ -1,0 +1,61 @@
+"""`scenes.csv`: the scene of each image, and optionally its split, for a source that knows them."""
+
+import csv
+import io
+from typing import NamedTuple
+
+from minefire.core.errors import MinefireError
+from minefire.data.dataset import Split
+from minefire.data.formats.split_lists import MAX_LIST_BYTES
+from minefire.data.labels import LabelError
+from minefire.data.listing import Listing, split_of_folder
+
+SCENE_TABLE = "scenes.csv"
+
+
+class SceneRow(NamedTuple):
+    scene: str
+    split: Split | None
+
+
+def declared_scenes(listing: Listing) -> dict[str, SceneRow]:
+    scenes: dict[str, SceneRow] = {}
+    images = set(listing.images)
+    for file in listing.files(".csv"):
+        folder, slash, name = file.rpartition("/")
+        if name.lower() != SCENE_TABLE:
+            continue
+        try:
+            rows = parse_scene_table(listing.read_text(file, MAX_LIST_BYTES))
+        except LabelError as error:
+            raise MinefireError(f"{listing.root / file}: {error.cause}") from None
+        before = len(scenes)
+        for written, (scene, split) in rows.items():
+            exact = folder + slash + written
+            matches = [exact] if exact in images else listing.resolve(written, file)
+            if len(matches) == 1:
+                scenes[matches[0]] = SceneRow(folder + slash + scene, split)
+        if rows and images and len(scenes) == before:
+            raise MinefireError(
+                f"{listing.root / file}: none of its images is here, such as {next(iter(rows))!r}. "
+                "Give paths from this file's folder."
+            )
+    return scenes
+
+
+def parse_scene_table(text: str) -> dict[str, SceneRow]:
+    text = text.lstrip()
+    delimiter = max(",;\t", key=text.partition("\n")[0].count)
+    try:
+        header, *rows = list(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)) or [[]]
+    except csv.Error as error:
+        raise LabelError(f"not valid CSV: {error}") from None
+    columns = [cell.strip().lower() for cell in header]
+    if not {"image", "scene"} <= set(columns):
+        raise LabelError("its first line must name the columns `image` and `scene`")
+    cells = (dict(zip(columns, map(str.strip, row), strict=False)) for row in rows)
+    return {
+        row["image"]: SceneRow(row["scene"], split_of_folder(row.get("split", "")))
+        for row in cells
+        if row.get("image") and row.get("scene")
+    }

@@ -1,0 +1,77 @@
+"""The split that a source comes with: from its YAML, its lists of images or its folder names."""
+
+import re
+from posixpath import basename, dirname, join, normpath
+from typing import Any
+
+from minefire.core.errors import MinefireError
+from minefire.data.dataset import SPLITS, Split
+from minefire.data.labels import LabelError
+from minefire.data.listing import Listing, split_of_folder, split_of_name
+
+MAX_LIST_BYTES = 256 << 20
+_LIST_NAME = re.compile(r"(\d{4}_|autosplit_)?(train|trainval|val|valid|validation|test)(\d{4})?\.txt")
+_YAML_KEYS: dict[str, Split] = {"train": "train", "val": "val", "valid": "val", "test": "test"}
+
+
+def given_splits(listing: Listing, stated: dict[Split, set[str]]) -> dict[str, Split]:
+    """`stated` is what the label files say. An image that is claimed twice stays held out."""
+    claims = stated or _splits_in_lists(listing)
+    given: dict[str, Split] = {}
+    for image in listing.images:
+        if split := split_of_folder(image.rpartition("/")[0]):
+            given[image] = split
+    seen: list[set[str]] = []
+    for split in SPLITS:
+        images = claims.get(split, set())
+        if images not in seen:  # `val: train/images` says that there is no validation split.
+            given.update(dict.fromkeys(images, split))
+            seen.append(images)
+    return given
+
+
+def _splits_in_lists(listing: Listing) -> dict[Split, set[str]]:
+    """Darknet's train.txt and Pascal VOC's ImageSets."""
+    claims: dict[Split, set[str]] = {}
+    for file in listing.files(".txt"):
+        if _LIST_NAME.fullmatch(file.rpartition("/")[2].lower()) and not listing.images_for(file):
+            claims.setdefault(split_of_name(file) or "train", set()).update(_listed_images(listing, file))
+    return claims
+
+
+def _listed_images(listing: Listing, file: str) -> set[str]:
+    try:
+        lines = listing.read_text(file, MAX_LIST_BYTES).splitlines()
+    except LabelError as error:
+        raise MinefireError(f"{listing.root / file}: {error.cause}") from None
+    matches = (
+        listing.resolve(line, file) or listing.images_for(join(dirname(file), f"{line.strip()}.txt"))
+        for line in lines
+        if line.strip()
+    )
+    return {images[0] for images in matches if len(images) == 1}
+
+
+def splits_in_yaml(listing: Listing, file: str, fields: dict[str, Any]) -> dict[Split, set[str]]:
+    claims: dict[Split, set[str]] = {}
+    for key, split in _YAML_KEYS.items():
+        entries = fields.get(key)
+        for entry in entries if isinstance(entries, list) else [entries]:
+            if isinstance(entry, str) and (images := _images_at(listing, dirname(file), entry)):
+                claims.setdefault(split, set()).update(images)
+    return claims
+
+
+def _images_at(listing: Listing, base: str, written: str) -> set[str]:
+    """Paths in these files are often stale, so this takes the longest ending that exists."""
+    parts = [part for part in written.strip().replace("\\", "/").split("/") if part not in ("", "..")]
+    for start in range(len(parts)):
+        path = normpath(join(base, *parts[start:]))
+        if path.lower().endswith(".txt"):
+            if (listing.root / path).is_file():
+                return _listed_images(listing, path)
+        elif (listing.root / path).is_dir():
+            return {image for image in listing.images if path == "." or image.startswith(f"{path}/")}
+        if split_of_folder(basename(parts[start])):  # What is left of `test/images` is any split's folder.
+            break
+    return set()

@@ -1,0 +1,120 @@
+"""Gives each scene one split.
+
+A scene goes where the record says, or else where its source put it, or else where it is needed.
+An image that cannot follow its scene without contaminating a held-out split is left out.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from minefire.data.dataset import SPLITS, Split
+from minefire.data.leaks import find_leaks, most_held_out, sources_to_resplit
+from minefire.data.looks import Groups
+from minefire.data.record import SplitRecord
+from minefire.data.scenes import Indices, SceneFinder
+from minefire.data.settings import SplitShares
+from minefire.data.source import Item
+from minefire.data.stratify import deal
+
+
+def members_of(images: Indices, groups: Groups) -> list[list[int]]:
+    scenes = defaultdict(list)
+    for image, group in zip(images.tolist(), groups.tolist(), strict=True):
+        scenes[group].append(image)
+    return list(scenes.values())
+
+
+class Splitter:
+    """Fills `splits`, which holds None for an image that is left out, and brings `record` up to date."""
+
+    def __init__(
+        self, items: Sequence[Item], finder: SceneFinder, record: SplitRecord, cache_key: str
+    ) -> None:
+        self._items, self._finder, self._record = items, finder, record
+        self._recorded = [record.images.get(item.sha256) for item in items]
+        usable = np.flatnonzero([item.sha256 not in record.bridges for item in items])
+        found = members_of(usable, finder.group(usable, cache_key))
+        self.scenes = [part for scene in found for part in self._without_bridges(scene)]
+        self.leaks = find_leaks(items, self.scenes)
+        self.resplit = sources_to_resplit(items, self.scenes)
+        self._wishes = [None if item.source in self.resplit else item.given_split for item in items]
+        self.splits: list[Split | None] = [None] * len(items)
+        self.notes: list[str] = []
+
+    def _without_bridges(self, scene: list[int]) -> list[list[int]]:
+        """Cuts a scene apart where new images have joined old scenes of different splits."""
+        splits = {self._recorded[image] for image in scene} - {None}
+        if len(splits) < 2:
+            return [scene]
+        new = [image for image in scene if not self._recorded[image]]
+        reached = np.zeros(len(new), np.int64)
+        for split in splits:
+            old = [image for image in scene if self._recorded[image] == split]
+            groups = self._finder.group(np.array(new + old))
+            reached += np.isin(groups[: len(new)], groups[len(new) :])
+        bridges = {image for image, count in zip(new, reached, strict=True) if count > 1}
+        self._record.bridges.update(self._items[image].sha256 for image in bridges)
+        rest = np.array([image for image in scene if image not in bridges])
+        return members_of(rest, self._finder.group(rest))
+
+    def assign(self, shares: SplitShares) -> None:
+        recorded = [self._recorded_split(scene) for scene in self.scenes]
+        wished = [most_held_out({self._wishes[image] for image in scene}) for scene in self.scenes]
+        claimed = {*recorded, *wished} - {None}
+        if wished.count(None) == 0 and "train" not in claimed:
+            self.notes.append("No source has a train split, so all images were split by scene.")
+            self._wishes, wished = [None] * len(self._items), [None] * len(self.scenes)
+        targets = [old or wish for old, wish in zip(recorded, wished, strict=True)]
+        for at, scene in enumerate(self.scenes):
+            if not targets[at] and any(self._items[image].model_labelled for image in scene):
+                targets[at] = "train"
+        ratio: dict[Split, float] = {split: getattr(shares, split) for split in SPLITS}
+        missing = {split: ratio[split] for split in SPLITS[1:] if split not in claimed}
+        spare = [at for at, wish in enumerate(wished) if wish == "train" and not recorded[at]]
+        spare = [at for at in spare if not any(self._items[i].model_labelled for i in self.scenes[at])]
+        free = [at for at, target in enumerate(targets) if not target]
+        if missing and self._size(spare) > self._size(free):
+            self.notes.append(f"No source has a {' or '.join(missing)} split, so train gave up whole scenes.")
+            self._deal(spare, targets, {"train": 1 - sum(missing.values()), **missing})
+            for image in (image for at in spare for image in self.scenes[at]):
+                self._wishes[image] = None
+        self._deal(free, targets, ratio)
+        self._place(targets)
+
+    def _size(self, scenes: list[int]) -> int:
+        return sum(len(self.scenes[at]) for at in scenes)
+
+    def _recorded_split(self, scene: list[int]) -> Split | None:
+        return most_held_out({self._recorded[image] for image in scene}) or most_held_out(
+            {self._record.scenes.get(self._finder.names[image] or "") for image in scene}
+        )
+
+    def _deal(self, free: list[int], targets: list[Split | None], shares: dict[Split, float]) -> None:
+        placed: dict[Split, list[Item]] = defaultdict(list)
+        unplaced = set(free)
+        for at, target in enumerate(targets):
+            if target and at not in unplaced:
+                placed[target] += [self._items[image] for image in self.scenes[at]]
+        scenes = [[self._items[image] for image in self.scenes[at]] for at in free]
+        for at, split in zip(free, deal(scenes, placed, shares), strict=True):
+            targets[at] = split
+
+    def _place(self, targets: list[Split | None]) -> None:
+        outcomes: Counter[str] = Counter()
+        for scene, target in zip(self.scenes, targets, strict=True):
+            assert target is not None
+            for image in scene:
+                item = self._items[image]
+                claim = "train" if item.model_labelled else self._recorded[image] or self._wishes[image]
+                if target != "train" and claim not in (target, None):
+                    kind = "model-labelled" if item.model_labelled else claim
+                    outcomes[f"Left out {{:,}} {kind} images whose scene is in {target}."] += 1
+                    continue
+                self.splits[image] = self._record.images[item.sha256] = target
+                if name := self._finder.names[image]:
+                    self._record.scenes[name] = target
+        if bridges := sum(item.sha256 in self._record.bridges for item in self._items):
+            outcomes["Left out {:,} images that join scenes of two splits."] = bridges
+        self.notes += [outcome.format(count) for outcome, count in outcomes.items()]
