@@ -1,0 +1,127 @@
+"""Moves `champion`, `previous` and `challenger`: one change at a time, and each one on record."""
+
+import getpass
+import os
+import tempfile
+from datetime import UTC, datetime
+from pathlib import Path
+
+from minefire.core.errors import MinefireError, TransientError
+from minefire.core.files import write_atomically
+from minefire.registry.store import Registry, Version
+
+CHAMPION, PREVIOUS, CHALLENGER = "champion", "previous", "challenger"
+
+PROMOTED = "promoted"
+WAITING = "awaiting approval"
+REFUSED = "refused"
+PASSED_OVER = "passed over"
+ROLLED_BACK = "rolled back"
+
+HISTORY = "history."  # The prefix of a version's tags that record its moves
+MAX_REASON_LENGTH = 2000
+
+
+def promote(registry: Registry, version: Version, reason: str) -> None:
+    """Makes `version` the champion, whatever the gate said."""
+    with registry.locked():
+        _crown(registry, version, reason, _person())
+
+
+def promote_over(
+    registry: Registry, version: Version, beaten: str, reason: str, by: str | None = None
+) -> None:
+    """Makes `version` the champion if the one that it was compared with still is."""
+    with registry.locked():
+        if champion_label(registry) != beaten:
+            raise TransientError(
+                f"The champion changed after version {version.number} was compared with it. "
+                "`minefire run` compares them again."
+            )
+        _crown(registry, version, reason, by or _person())
+
+
+def approve(registry: Registry, version: Version, reason: str, force: bool) -> None:
+    """A person's promotion. Without `force` it needs the gate's consent; the files are always checked."""
+    if not force and version.verdict != WAITING:
+        raise MinefireError(
+            f"Version {version.number} is not awaiting approval. Its verdict is "
+            f"`{version.verdict or 'none'}`: {version.tags.get('reasons', 'the gate has not seen it.')} "
+            "Add --force to promote it all the same."
+        )
+    with tempfile.TemporaryDirectory() as scratch:
+        registry.download(version, Path(scratch, "bundle"))
+    if force:
+        promote(registry, version, f"Forced. {reason}")
+    else:
+        promote_over(registry, version, version.tags["compared_with"], f"Approved. {reason}")
+
+
+def rollback(registry: Registry, reason: str) -> Version:
+    """Withdraws the champion for good, and returns the version that takes its place."""
+    with registry.locked():
+        withdrawn, restored = registry.get(CHAMPION), registry.find(PREVIOUS)
+        if restored is None:
+            raise MinefireError(
+                f"There is no earlier champion than version {withdrawn.number} to go back to. "
+                "`minefire registry promote VERSION --force` puts another version in its place."
+            )
+        _record(registry, withdrawn, ROLLED_BACK, reason, _person())
+        set_alias(registry, CHAMPION, restored)
+        _record(registry, restored, PROMOTED, f"Back in place of version {withdrawn.number}.", _person())
+        if registry.aliases().get(CHALLENGER) == withdrawn.number:
+            set_alias(registry, CHALLENGER, restored)
+        earlier = registry.find(restored.tags.get("replaced", "none"))
+        if earlier and earlier.verdict != ROLLED_BACK:
+            set_alias(registry, PREVIOUS, earlier)
+        else:
+            registry.client.delete_registered_model_alias(registry.name, PREVIOUS)
+    return restored
+
+
+def remember_rollbacks(registry: Registry, ledger: Path) -> None:
+    """Keeps the rolled-back bundles in a folder too, so that a rebuilt registry still knows them."""
+    for version in registry.versions():
+        if not version.bundle_hash.isalnum():
+            continue
+        entry = ledger / version.bundle_hash
+        if version.verdict == ROLLED_BACK:
+            if not entry.exists():
+                write_atomically(entry, version.tags["reasons"])
+        elif version.verdict == PROMOTED:
+            entry.unlink(missing_ok=True)
+        elif entry.exists():
+            registry.tag(version, reasons=entry.read_text(encoding="utf-8-sig"), verdict=ROLLED_BACK)
+
+
+def champion_label(registry: Registry) -> str:
+    return str(registry.aliases().get(CHAMPION, "none"))
+
+
+def set_alias(registry: Registry, alias: str, version: Version) -> None:
+    registry.client.set_registered_model_alias(registry.name, alias, str(version.number))
+
+
+def _crown(registry: Registry, version: Version, reason: str, by: str) -> None:
+    replaced = registry.find(CHAMPION)
+    if replaced and replaced.number == version.number:
+        raise MinefireError(f"Version {version.number} is the champion already.")
+    if registry.get(version.number).verdict == ROLLED_BACK != version.verdict:
+        raise MinefireError(f"Version {version.number} has just been rolled back.")
+    if replaced:
+        registry.tag(version, replaced=replaced.number)
+        set_alias(registry, PREVIOUS, replaced)
+    set_alias(registry, CHAMPION, version)
+    _record(registry, version, PROMOTED, reason, by)
+
+
+def _record(registry: Registry, version: Version, verdict: str, reason: str, by: str) -> None:
+    reason = reason.strip()[:MAX_REASON_LENGTH] or "No reason given."
+    moment = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+    registry.tag(
+        version, **{HISTORY + moment: f"{verdict} by {by}: {reason}"}, reasons=reason, verdict=verdict
+    )
+
+
+def _person() -> str:
+    return os.environ.get("MLFLOW_TRACKING_USERNAME") or getpass.getuser()

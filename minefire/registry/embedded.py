@@ -1,0 +1,44 @@
+"""The store that needs no server. It has MLflow's default names, so `mlflow ui` finds it too."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from minefire.core.errors import MinefireError
+
+DATABASE = "mlflow.db"
+ARTIFACTS = "mlartifacts"
+
+_PATH_COLUMNS = (
+    ("experiments", "artifact_location"),
+    ("runs", "artifact_uri"),
+    ("model_versions", "source"),
+    ("model_versions", "storage_location"),
+)
+
+
+def follow_move(folder: Path) -> None:
+    """Points the store at its own artifacts after its folder was moved or copied.
+
+    MLflow records absolute paths and cannot change them, so a copy would write into the original.
+    """
+    here = f"{folder / ARTIFACTS}/"
+    try:
+        with closing(sqlite3.connect(folder / DATABASE, timeout=60)) as database, database:
+            if not database.execute("SELECT 1 FROM sqlite_master WHERE name = 'experiments'").fetchone():
+                return
+            for name, location in database.execute(
+                "SELECT name, artifact_location FROM experiments"
+            ).fetchall():
+                recorded = location.removesuffix(name)
+                if recorded != here and recorded.startswith("/") and recorded.endswith(f"/{ARTIFACTS}/"):
+                    for table, column in _PATH_COLUMNS:
+                        database.execute(
+                            f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
+                            f"WHERE substr({column}, 1, length(:old)) = :old",
+                            {"old": recorded, "new": here},
+                        )
+    except sqlite3.DatabaseError as error:
+        raise MinefireError(
+            f"{folder / DATABASE}: {error}. Restore it from a backup, or delete it and `minefire run` rebuilds it."
+        ) from None

@@ -1,0 +1,225 @@
+"""The connection to MLflow, and the versions of one registered model in it."""
+
+import logging
+import os
+import re
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from types import TracebackType
+from typing import Any, Self
+
+from mlflow import MlflowClient
+from mlflow.exceptions import MlflowException
+from sqlalchemy.exc import SQLAlchemyError
+
+from minefire.core.bundle import bundle_hash, verify_bundle
+from minefire.core.errors import MinefireError, TransientError
+from minefire.core.files import atomic_folder
+from minefire.registry.embedded import ARTIFACTS, DATABASE, follow_move
+from minefire.registry.settings import NAME_PATTERN
+
+MODEL_PATH = "model"  # In a run's artifacts
+BUNDLE_PATH = "artifacts/bundle"  # In a model; nodes download from here.
+LOCK_SECONDS = 120  # The lock covers a few requests, so an older one belongs to a killed process.
+
+_CLIENT_DEFAULTS = {
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",  # MLflow's own seven take four minutes to give up.
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+}
+
+
+@dataclass(frozen=True)
+class Version:
+    number: int
+    run_id: str
+    tags: dict[str, str]
+
+    @classmethod
+    def of(cls, record: Any) -> Self:
+        return cls(int(record.version), record.run_id, dict(record.tags))
+
+    @property
+    def bundle_hash(self) -> str:
+        return self.tags.get("bundle_hash", "")
+
+    @property
+    def verdict(self) -> str:
+        return self.tags.get("verdict", "")
+
+
+@dataclass(frozen=True)
+class Registry:
+    """In a `with` block, MLflow's failures become errors that say what to do."""
+
+    name: str
+    uri: str
+    folder: Path | None = None  # Where the store lies, if it is the embedded one
+
+    @classmethod
+    def open(cls, name: str, uri: str | None = None, *, create: bool = False) -> Self:
+        """The store at `uri` or MLFLOW_TRACKING_URI, or else the one embedded in the working folder."""
+        if not re.match(NAME_PATTERN, name):
+            raise MinefireError(f"{name!r} is not a model name: use letters, digits, `.`, `_` and `-`.")
+        if uri := uri or os.environ.get("MLFLOW_TRACKING_URI"):
+            return cls(name, uri)
+        return cls.embedded(name, Path.cwd(), create=create)
+
+    @classmethod
+    def embedded(cls, name: str, folder: Path, *, create: bool = False) -> Self:
+        if (folder / DATABASE).is_file():
+            follow_move(folder)
+        elif not create:
+            raise MinefireError(
+                f"{folder}: there is no registry here ({DATABASE}). Go to a workspace where "
+                "`minefire run` has finished, or set MLFLOW_TRACKING_URI to your MLflow server."
+            )
+        return cls(name, f"sqlite:///{folder / DATABASE}", folder)
+
+    @cached_property
+    def client(self) -> Any:
+        os.environ.update(_CLIENT_DEFAULTS | dict(os.environ))
+        logging.getLogger("mlflow").setLevel(logging.WARNING)
+        return MlflowClient(self.uri, self.uri)
+
+    @cached_property
+    def experiment_id(self) -> str:
+        """Runs are kept in an experiment with the model's name."""
+        experiment = self.client.get_experiment_by_name(self.name)
+        if experiment is None:
+            location = str(self.folder / ARTIFACTS / self.name) if self.folder else None
+            return str(self.client.create_experiment(self.name, location))
+        if experiment.lifecycle_stage != "active":
+            self.client.restore_experiment(experiment.experiment_id)
+        return str(experiment.experiment_id)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, __: TracebackType | None) -> None:
+        if isinstance(error, MlflowException | SQLAlchemyError):
+            raise _explained(error, self.uri) from None
+
+    def versions(self, bundle: str | None = None) -> list[Version]:
+        """Oldest first: all of them, or those with this bundle hash."""
+        query = f"name = '{self.name}'" + (f" and tags.bundle_hash = '{bundle}'" if bundle else "")
+        page = self.client.search_model_versions(query, max_results=1000)
+        records = list(page)
+        while page.token:
+            page = self.client.search_model_versions(query, max_results=1000, page_token=page.token)
+            records += page
+        return sorted(map(Version.of, records), key=lambda version: version.number)
+
+    def aliases(self) -> dict[str, int]:
+        model = self._registered(self.name)
+        return {alias: int(number) for alias, number in model.aliases.items()} if model else {}
+
+    def find(self, alias_or_number: str | int) -> Version | None:
+        wanted = str(alias_or_number)
+        number = int(wanted) if wanted.isdecimal() else self.aliases().get(wanted)
+        if number is None:
+            return None
+        try:
+            return Version.of(self.client.get_model_version(self.name, str(number)))
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                raise
+            return None
+
+    def get(self, alias_or_number: str | int) -> Version:
+        if version := self.find(alias_or_number):
+            return version
+        raise MinefireError(
+            f"{self.name} has no version or alias `{alias_or_number}`. `minefire registry list` shows what there is."
+        )
+
+    def tag(self, version: Version, **tags: object) -> None:
+        for key, value in tags.items():
+            self.client.set_model_version_tag(self.name, str(version.number), key, str(value))
+
+    def download(self, version: Version, folder: Path) -> None:
+        """Replaces `folder` with the version's bundle, once every hash has been checked."""
+        if not self.has_files(version):
+            raise MinefireError(
+                f"{self.name} version {version.number}: its files are not in the artifact store."
+            )
+        with tempfile.TemporaryDirectory() as scratch, atomic_folder(folder) as bundle:
+            fetched = self.client.download_artifacts(version.run_id, f"{MODEL_PATH}/{BUNDLE_PATH}", scratch)
+            shutil.copytree(fetched, bundle, dirs_exist_ok=True)
+            verify_bundle(bundle)
+            if bundle_hash(bundle) != version.bundle_hash:
+                raise MinefireError(
+                    f"{self.name} version {version.number}: its files are not those that were registered."
+                )
+
+    def has_files(self, version: Version) -> bool:
+        return bool(
+            version.run_id and self.client.list_artifacts(version.run_id, f"{MODEL_PATH}/{BUNDLE_PATH}")
+        )
+
+    def ensure_model(self) -> None:
+        self._create(self.name)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """One change at a time, across machines.
+
+        MLflow cannot compare and set an alias, but the names of its models are unique: whoever
+        manages to create one with the lock's name holds the lock.
+        """
+        lock = f"{self.name}.lock"
+        first_seen: dict[int, float] = {}  # By our own clock, which may disagree with the server's
+        while not self._create(lock):
+            if held := self._registered(lock):
+                since = first_seen.setdefault(held.creation_timestamp, time.monotonic())
+                if time.monotonic() - since > LOCK_SECONDS:
+                    self.client.delete_registered_model(lock)
+            time.sleep(0.25)
+        try:
+            yield
+        finally:
+            self.client.delete_registered_model(lock)
+
+    def _create(self, name: str) -> bool:
+        try:
+            self.client.create_registered_model(name)
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_ALREADY_EXISTS":
+                raise
+            return False
+        return True
+
+    def _registered(self, name: str) -> Any:
+        try:
+            return self.client.get_registered_model(name)
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                raise
+            return None
+
+
+def download_version(name: str, alias_or_version: str | int, folder: Path) -> None:
+    with Registry.open(name) as registry:
+        registry.download(registry.get(alias_or_version), folder)
+
+
+def without_credentials(text: str) -> str:
+    return re.sub(r"(?<=://)[^/\s]*@", "", text)
+
+
+def _explained(error: Exception, uri: str) -> MinefireError:
+    code = getattr(error, "error_code", "INTERNAL_ERROR")
+    if code in ("UNAUTHENTICATED", "CUSTOMER_UNAUTHORIZED", "PERMISSION_DENIED"):
+        return MinefireError(
+            f"MLflow at {without_credentials(uri)} refused the request. Set MLFLOW_TRACKING_USERNAME and "
+            "MLFLOW_TRACKING_PASSWORD to an account that may do this."
+        )
+    may_pass = code in ("INTERNAL_ERROR", "TEMPORARILY_UNAVAILABLE", "REQUEST_LIMIT_EXCEEDED")
+    cause = str(error).partition("\n")[0]
+    return (TransientError if may_pass else MinefireError)(without_credentials(f"MLflow at {uri}: {cause}"))
