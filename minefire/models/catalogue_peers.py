@@ -1,0 +1,5 @@
+"""The peers."""
+
+from minefire.models.entry import Entry
+
+PEERS: list[Entry] = []

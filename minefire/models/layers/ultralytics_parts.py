@@ -1,0 +1,62 @@
+"""The one door to Ultralytics, which is AGPL-3.0 and changes the whole process when imported."""
+
+import os
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+from PIL import Image
+from ruamel.yaml import YAML
+
+from minefire.core.telemetry import TELEMETRY_OFF
+
+
+@contextmanager
+def _side_effects_undone() -> Iterator[None]:
+    environment, opencv_threads = dict(os.environ), cv2.getNumThreads()
+    patched = [(Image, "open"), (torch, "save"), (cv2, "imread"), (cv2, "imwrite"), (cv2, "imshow")]
+    originals = [getattr(module, name) for module, name in patched]
+    with tempfile.TemporaryDirectory() as settings_folder, warnings.catch_warnings(), np.printoptions():
+        # Its logger writes to standard output, which belongs to results.
+        os.environ.update(TELEMETRY_OFF, YOLO_CONFIG_DIR=settings_folder, YOLO_VERBOSE="false")
+        try:
+            yield
+        finally:
+            for name in os.environ.keys() - environment.keys():
+                del os.environ[name]
+            os.environ.update(environment)
+            cv2.setNumThreads(opencv_threads)
+            torch.set_printoptions(profile="default")
+            for (module, name), original in zip(patched, originals, strict=True):
+                setattr(module, name, original)
+
+
+with _side_effects_undone():
+    from ultralytics.nn.modules.block import SPPELAN, AConv, CBFuse, CBLinear, RepNCSPELAN4
+    from ultralytics.nn.modules.conv import Conv, RepConv
+    from ultralytics.nn.tasks import parse_model
+
+__all__ = ["SPPELAN", "AConv", "CBFuse", "CBLinear", "Conv", "RepConv", "RepNCSPELAN4", "published_layers"]
+
+
+def published_layers(
+    definition: str, scale: str | None, width: float, num_classes: int
+) -> tuple[list[Any], list[Any], Any]:
+    """The backbone's layers, the neck's and the head, from a definition in Ultralytics' own package.
+
+    Each one's `f` says which earlier layers feed it.
+    """
+    config = YAML(typ="safe").load((files("ultralytics") / "cfg" / "models" / definition).read_bytes())
+    if scale is None:
+        config["width_multiple"] *= width
+    else:
+        depth, published_width, most_channels = config["scales"][scale]
+        config |= {"scale": scale, "scales": {scale: [depth, published_width * width, most_channels]}}
+    *layers, head = parse_model(config | {"nc": num_classes, "end2end": False}, ch=3, verbose=False)[0]
+    return layers[: len(config["backbone"])], layers[len(config["backbone"]) :], head
