@@ -33,7 +33,7 @@ def precision_curves(truths: Sequence[Truth], matches: Matches) -> dict[str, NDA
         COCO(index | {"annotations": wanted}),
         COCO(index | {"annotations": found}),
         "bbox",
-        ranges={},
+        ranges={"any": [0, 1e10]},
         print_function=log.debug,
     )
     evaluator.params.maxDets = [MAX_DETECTIONS]

@@ -1,0 +1,75 @@
+"""`minefire study`"""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from minefire.cli.commands.data import MapOption, parse_class_map
+from minefire.cli.output import JsonFlag, print_json
+from minefire.core.errors import MinefireError
+
+app = typer.Typer()
+
+
+@app.command()
+def study(
+    name: Annotated[Literal["ablation", "comparison"], typer.Argument(help="Which of the papers' tables.")],
+    data: Annotated[Path | None, typer.Option(help="Labelled images, to work without a workspace.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="With --data: the folder for reports and trained variants.")
+    ] = None,
+    settings: Annotated[
+        Path | None,
+        typer.Option(help="With --data: a YAML file with a `studies:` section. By default, sizes for a CPU."),
+    ] = None,
+    class_map: MapOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Run the papers' ablations or comparison and write the report. Run it again to resume."""
+    import json
+
+    from minefire.evaluation.summary import text_table
+
+    if data and out:
+        report = _run_alone(name, data, out, settings, parse_class_map(class_map))
+    elif data or out or settings or class_map:
+        raise MinefireError("Give both --data and --out, or no options at all in a workspace.")
+    else:
+        report = _run_in_workspace(name)
+
+    rows = json.loads(report.with_name("metrics.json").read_bytes())
+    if as_json:
+        print_json({"report": str(report), "rows": rows})
+    else:
+        columns = {"mAP50": "map50", "mAP50-95": "map50_95", "Full-size GFLOPs": "full_size_gflops"}
+        print(text_table(["Row", *columns], [[row, *map(rows[row].get, columns.values())] for row in rows]))
+        print(f"Which differences are noise, and the rest: {report}")
+
+
+def _run_in_workspace(name: Literal["ablation", "comparison"]) -> Path:
+    from minefire.pipeline.on_request import run_study_now
+    from minefire.pipeline.workspace import is_workspace
+
+    if not is_workspace(Path.cwd()):
+        raise MinefireError(f"{Path.cwd()}: not a workspace. Run `minefire init`, or give --data and --out.")
+    return run_study_now(name)
+
+
+def _run_alone(
+    name: Literal["ablation", "comparison"],
+    data: Path,
+    out: Path,
+    file: Path | None,
+    class_map: dict[str, str],
+) -> Path:
+    from minefire.data.prepare import load_dataset
+    from minefire.studies.settings import REDUCED, read_study_settings
+
+    settings = read_study_settings(file) if file else REDUCED
+    dataset = load_dataset(data, class_map=class_map)
+
+    from minefire.studies.run import run_study  # PyTorch loads only once the input is known to be good.
+
+    run_study(name, settings, dataset, out / "variants", out / name)
+    return out / name / "report.html"

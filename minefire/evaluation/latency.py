@@ -1,0 +1,30 @@
+"""How long a node waits for one frame's detections."""
+
+import statistics
+import time
+
+import cv2
+import numpy as np
+
+from minefire.core.images import read_image
+from minefire.runtime.detector import Detector
+
+FRAME_SIZE = (1280, 720)
+RUNS = 100
+_WARM_UP_RUNS = 3
+
+
+def measure_latency(detector: Detector, runs: int = RUNS) -> float:
+    """Median milliseconds for one 720p frame, resizing and NMS included.
+
+    The frame is the bundle's first probe, so that NMS has real boxes to work on.
+    """
+    probes = detector.manifest.probes
+    scene = read_image(detector.folder / probes[0].file) if probes else np.zeros((1, 1, 3), np.uint8)
+    frame = np.asarray(cv2.resize(scene, FRAME_SIZE), np.uint8)
+    seconds = []
+    for _ in range(_WARM_UP_RUNS + runs):
+        start = time.perf_counter()
+        detector(frame)
+        seconds.append(time.perf_counter() - start)
+    return 1000 * statistics.median(seconds[_WARM_UP_RUNS:])

@@ -1,0 +1,36 @@
+"""Scores as text for a terminal."""
+
+from collections.abc import Sequence
+
+from minefire.evaluation.images import Evaluation
+
+
+def text_table(headings: Sequence[str], rows: Sequence[Sequence[str | float | None]]) -> str:
+    cells = [list(headings), *([_cell(value) for value in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join(
+        "  ".join([name.ljust(widths[0]), *map(str.rjust, values, widths[1:])]).rstrip()
+        for name, *values in cells
+    )
+
+
+def _cell(value: str | float | None) -> str:
+    return value if isinstance(value, str) else "n/a" if value is None else f"{value:.3f}"
+
+
+def summarise(evaluation: Evaluation) -> str:
+    figures = evaluation.scores.figures
+    rates = ("precision", "recall", "false_alarm_rate")
+    rows: list[list[str | float | None]] = [
+        ["all", figures["map50"], figures["map50_95"], *(figures[rate] for rate in rates), ""]
+    ]
+    for name, threshold in evaluation.scores.thresholds.items():
+        rows.append(
+            [name, figures[f"ap50_{name}"], "", *(figures[f"{rate}_{name}"] for rate in rates), threshold]
+        )
+    table = text_table(
+        ["Class", "mAP50", "mAP50-95", "Precision", "Recall", "False alarms", "Threshold"], rows
+    )
+    if empty := sum(sample.is_negative for sample in evaluation.samples):
+        return f"{table}\nFalse alarms: the share of the {empty} empty images with a detection."
+    return f"{table}\nNo image is known to be free of every class, so there is no overall false-alarm rate."

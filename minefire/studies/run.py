@@ -1,0 +1,90 @@
+"""Runs a study: trains what is missing, then times every row, then writes the report."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from minefire.core.progress import progress
+from minefire.data.dataset import Dataset
+from minefire.evaluation.report import Metrics
+from minefire.models.catalogue import CATALOGUE
+from minefire.models.recipe import Recipe
+from minefire.models.weights import locate_weights
+from minefire.studies.inside import look_inside
+from minefire.studies.outcome import Footprint, Outcome, reported_split
+from minefire.studies.plan import full_size_recipe, variants
+from minefire.studies.report import write_comparison
+from minefire.studies.settings import StudySettings
+from minefire.studies.speed import time_bundle, write_untrained_bundle
+from minefire.studies.tables import TABLES, Study, row_names
+from minefire.studies.variant import BUNDLE, MODEL, load_evaluation, run_variant, variant_folder
+from minefire.training.trained import TrainedModel
+
+log = logging.getLogger(__name__)
+
+
+class Measured(NamedTuple):
+    """One row, ready for the report."""
+
+    recipe: Recipe | None  # None if it was not trained
+    folders: Sequence[Path]  # One for each seed
+    as_scored: Footprint | None
+    full_size: Footprint
+
+
+def run_study(study: Study, settings: StudySettings, dataset: Dataset, store: Path, out: Path) -> Metrics:
+    """Finished variants stay in `store`, which studies may share. Returns each row's figures."""
+    planned = variants(study, settings)
+    for variant in planned:  # Missing weights should fail now, not after hours of training other rows.
+        if not variant_folder(variant, dataset, store).exists():
+            locate_weights(variant.recipe.weights)
+
+    recipes = {variant.row: variant.recipe for variant in planned}
+    folders: dict[str, list[Path]] = {row: [] for row in row_names(study)}
+    for number, variant in enumerate(planned, 1):
+        log.info("Variant %d of %d: %s", number, len(planned), variant.name)
+        folders[variant.row].append(run_variant(variant, dataset, store))
+
+    log.info("Timing each row. Other work on this machine will distort the figures.")
+    rows = {
+        row: _measure(row, recipes.get(row), folders[row], dataset.classes, settings.speed_runs)
+        for row in progress(folders, "Timing", unit="row")
+    }
+    return report_study(study, rows, dataset, out)
+
+
+def _measure(
+    row: str, recipe: Recipe | None, folders: Sequence[Path], classes: tuple[str, ...], runs: int
+) -> Measured:
+    full = full_size_recipe(row)
+    as_scored = time_bundle(folders[0] / BUNDLE, recipe, runs) if recipe else None
+    if recipe and as_scored and _graph(recipe) == _graph(full):
+        return Measured(recipe, folders, as_scored, as_scored)
+    with TemporaryDirectory() as scratch:
+        write_untrained_bundle(full, classes, Path(scratch))
+        return Measured(recipe, folders, as_scored, time_bundle(Path(scratch), full, runs))
+
+
+def _graph(recipe: Recipe) -> dict[str, object]:
+    return recipe.model_dump(include={"width", "image_size", "switches"})
+
+
+def report_study(study: Study, rows: Mapping[str, Measured], dataset: Dataset, out: Path) -> Metrics:
+    outcomes = {
+        name: Outcome(
+            name,
+            [load_evaluation(folder, dataset) for folder in row.folders],
+            row.as_scored,
+            row.full_size,
+            recipe=row.recipe.model_dump() if row.recipe else {},
+            note=CATALOGUE[full_size_recipe(name).model].note,
+        )
+        for name, row in rows.items()
+    }
+    exhibits = []
+    if capan := rows["capan"].folders:
+        exhibits = look_inside(TrainedModel.load(capan[0] / MODEL), outcomes["capan"].evaluations[0])
+    title = f"{study.capitalize()} study"
+    return write_comparison(title, TABLES[study], outcomes, reported_split(dataset), out, exhibits)

@@ -1,0 +1,42 @@
+"""The cost and speed of a row, whether or not it was trained."""
+
+from pathlib import Path
+
+import torch
+
+from minefire.core.bundle import Lineage, Manifest, Preprocessing, ShippedPrecision, describe_file
+from minefire.export.graph import export_onnx
+from minefire.export.half import convert_to_fp16
+from minefire.models.build import build_model
+from minefire.models.cost import measure_cost
+from minefire.models.recipe import Recipe
+from minefire.runtime.detector import Detector
+from minefire.studies.outcome import Footprint, measure_footprint
+from minefire.studies.variant import precisions
+
+_THRESHOLD = 0.5  # Random weights seldom reach it, so NMS has as little to do as on a calm scene.
+
+
+def time_bundle(bundle: Path, recipe: Recipe, runs: int) -> Footprint:
+    detector = Detector.load(bundle)
+    return measure_footprint(detector, runs, measure_cost(recipe, len(detector.classes))._asdict())
+
+
+def write_untrained_bundle(recipe: Recipe, classes: tuple[str, ...], folder: Path) -> None:
+    """A bundle with random weights, which is good for timing and for nothing else."""
+    torch.manual_seed(0)
+    network = build_model(recipe, len(classes)).network
+    files = {precision: f"{precision}.onnx" for precision in precisions()}
+    export_onnx(network, recipe.image_size, folder / files["fp32"])
+    if "fp16" in files:
+        convert_to_fp16(folder / files["fp32"], folder / files["fp16"])
+    Manifest(
+        model=recipe.model,
+        classes=classes,
+        preprocessing=Preprocessing(size=recipe.image_size, multiple=network.pad_multiple(recipe.image_size)),
+        thresholds=dict.fromkeys(classes, _THRESHOLD),
+        precisions={precision: ShippedPrecision(file=file, metrics={}) for precision, file in files.items()},
+        probes=[],
+        files={file: describe_file(folder / file) for file in files.values()},
+        lineage=Lineage(data_hash="untrained", code_version="", parameters={}),
+    ).save(folder)
