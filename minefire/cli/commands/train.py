@@ -1,0 +1,77 @@
+"""`minefire train`."""
+
+import shlex
+import shutil
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from minefire.cli.commands.data import MapOption, parse_class_map
+
+app = typer.Typer()
+
+
+@app.command()
+def train(
+    model: Annotated[str, typer.Argument(help="A name from `minefire models`, such as minefire-nano.")],
+    data: Annotated[Path, typer.Option(metavar="PATH", help="A labelled folder or zip.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder that becomes the bundle.")],
+    minutes: Annotated[
+        float | None, typer.Option(help="Fit the schedule into this much training time.")
+    ] = None,
+    epochs: Annotated[int | None, typer.Option(help="Train for at most this many epochs.")] = None,
+    image_size: Annotated[int | None, typer.Option(help="The input's long side, a multiple of 32.")] = None,
+    width: Annotated[float | None, typer.Option(help="Scale the number of channels.")] = None,
+    batch_size: Annotated[int | None, typer.Option(help="Images in each step.")] = None,
+    weights: Annotated[str | None, typer.Option(help="`scratch`, a hub name or a .safetensors file.")] = None,
+    seed: Annotated[
+        int | None, typer.Option(help="Seeds the weights, the order and the augmentation.")
+    ] = None,
+    class_map: MapOption = None,
+) -> None:
+    """Train and export one model, without a workspace.
+
+    Run the same command again to go on after an interruption.
+    """
+    from minefire.core.bundle_folder import staging_folder
+    from minefire.data.prepare import load_dataset
+    from minefire.models.catalogue import recipe_for
+
+    given: dict[str, Any] = {
+        "minutes": minutes,
+        "epochs": epochs,
+        "image_size": image_size,
+        "width": width,
+        "batch_size": batch_size,
+        "weights": weights,
+        "seed": seed,
+    }
+    recipe = recipe_for(model, **{key: value for key, value in given.items() if value is not None})
+    dataset = load_dataset(data, class_map=parse_class_map(class_map))
+    out.mkdir(parents=True, exist_ok=True)
+    staging_folder(out)  # Refuses an unfit folder now, and not after training.
+
+    from minefire.evaluation.report import evaluate_bundle
+    from minefire.export.bundle import export_bundle
+    from minefire.training import trainer
+    from minefire.training.distributed import is_main_process
+
+    checkpoints, details = out / ".checkpoints", out / "training"
+    trained = trainer.train(recipe, dataset, checkpoints)
+    if not is_main_process():
+        return
+    manifest = export_bundle(trained, dataset, out)
+    trained.save(details)
+    evaluate_bundle(out, dataset, trained.history, details)
+    shutil.rmtree(checkpoints)
+
+    last = trained.history[-1]
+    speed = sum(epoch["images"] for epoch in trained.history) / last["seconds"]
+    scores = ", ".join(f"{name} {each.metrics['map50']:.3f}" for name, each in manifest.precisions.items())
+    print(
+        f"Trained {model} for {last['epoch']:.0f} epochs in {last['seconds']:.0f} s, at {speed:.0f} images/s."
+    )
+    print(f"mAP50 on val: {scores}")
+    print(f"Report: {details / 'report.html'}")
+    print(f"Next:   minefire predict {shlex.quote(str(out))} IMAGE --save pictures")

@@ -1,0 +1,113 @@
+"""Finds fire and smoke in images with a bundle's model."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+
+from minefire.core.boxes import box_iou
+from minefire.core.bundle import Manifest, Precision, Probe, verify_bundle
+from minefire.core.detections import Detections
+from minefire.core.errors import MinefireError
+from minefire.core.images import Pixels, read_image
+from minefire.core.letterbox import letterbox
+from minefire.core.postprocess import postprocess
+from minefire.runtime.engines import Engine, cpu_engine, cuda_engine
+from minefire.runtime.locate import locate_bundle
+
+log = logging.getLogger(__name__)
+
+PROBE_IOU = 0.5
+PROBE_SCORE_GAP = 0.15
+
+
+class Detector:
+    """Call it with a uint8 image in OpenCV's channel order. Threads may share one."""
+
+    def __init__(self, folder: Path, manifest: Manifest, precision: Precision, engine: Engine) -> None:
+        self.folder, self.manifest, self.precision = folder, manifest, precision
+        self.classes = manifest.classes
+        self.engine = f"{engine.name} {precision} on {engine.device}"
+        self._engine = engine
+        self._thresholds = np.array([manifest.thresholds[name] for name in self.classes], np.float32)
+
+    @classmethod
+    def load(
+        cls, bundle: str | Path, *, precision: Precision | None = None, threads: int | None = None
+    ) -> "Detector":
+        """`bundle` is a folder or `models:/NAME@ALIAS`. Its files are checked against their hashes.
+
+        Runs FP16 on CUDA if that passes the probe frames, and otherwise INT8 on the CPU.
+        FP32 stands in for a precision that the bundle does not ship.
+        """
+        folder = locate_bundle(bundle)
+        manifest = verify_bundle(folder)
+        if precision and precision not in manifest.precisions:
+            raise MinefireError(f"{folder}: has no {precision} model, only {', '.join(manifest.precisions)}.")
+
+        def choose(preferred: Precision) -> tuple[Precision, Path]:
+            chosen = precision or (preferred if preferred in manifest.precisions else "fp32")
+            return chosen, folder / manifest.precisions[chosen].file
+
+        chosen, model = choose("fp16")
+        try:
+            if chosen != "int8" and (engine := cuda_engine(model)):
+                detector = cls(folder, manifest, chosen, engine)
+                detector.check_probes()
+                return detector
+        except MinefireError as error:
+            log.warning("Running on the CPU, because CUDA does not work: %s", error)
+        chosen, model = choose("int8")
+        return cls(folder, manifest, chosen, cpu_engine(model, threads))
+
+    def __call__(self, image: Pixels, min_score: float | None = None) -> Detections:
+        """Boxes in the image's pixels, at the bundle's thresholds unless `min_score` is given."""
+        is_image = isinstance(image, np.ndarray) and image.dtype == np.uint8 and image.size > 0
+        if not is_image or image.shape[2:] not in ((), (1,), (3,), (4,)) or image.ndim < 2:
+            given = (
+                f"{image.dtype} {list(image.shape)}"
+                if isinstance(image, np.ndarray)
+                else type(image).__name__
+            )
+            raise MinefireError(f"A detector takes a uint8 array of [height, width, 3], not {given}.")
+        if image.shape[2:] != (3,):
+            image = image[..., :3] if image.shape[2:] == (4,) else np.dstack([image] * 3)
+
+        frame = letterbox(image, self.manifest.preprocessing.size, self.manifest.preprocessing.multiple)
+        boxes, scores = self._engine.run(frame.pixels[None])
+        if scores.shape != (len(boxes), len(self.classes)):
+            raise MinefireError(f"{self.folder}: the model's scores do not match the manifest's classes.")
+        # A NaN passes no threshold, so a broken model would look like a safe scene.
+        if not np.isfinite(scores.sum() + boxes.sum()):
+            raise MinefireError(f"{self.folder}: the model gave a non-finite value ({self.engine}).")
+        least = self._thresholds if min_score is None else np.full_like(self._thresholds, min_score)
+        return postprocess(
+            boxes,
+            scores,
+            frame,
+            classes=self.classes,
+            min_scores=least,
+            settings=self.manifest.postprocessing,
+        )
+
+    def check_probes(self) -> None:
+        """Proves that the model finds here what it found where it was exported."""
+        for probe in self.manifest.probes:
+            if not self.passes(probe):
+                raise MinefireError(
+                    f"{self.folder / probe.file}: {self.engine} does not find what it should in it."
+                )
+
+    def passes(self, probe: Probe) -> bool:
+        found = self(read_image(self.folder / probe.file), min_score=0.001)
+        if not probe.detections:
+            return not (found.scores > self._thresholds[found.class_ids] + PROBE_SCORE_GAP).any()
+        labels = np.array(self.classes)[found.class_ids]
+        return all(
+            (
+                (labels == label)
+                & (np.abs(found.scores - score) <= PROBE_SCORE_GAP)
+                & (box_iou(found.boxes, np.array([box], np.float32))[:, 0] >= PROBE_IOU)
+            ).any()
+            for label, score, box in probe.detections
+        )

@@ -1,0 +1,63 @@
+import numpy as np
+import onnx
+import pytest
+import torch
+
+from minefire.core.bundle import verify_bundle
+from minefire.core.errors import MinefireError
+from minefire.data.prepare import load_dataset
+from minefire.export import bundle
+from minefire.export.graph import export_onnx
+from minefire.export.half import convert_to_fp16, overflows
+from minefire.export.parity import check_parity
+from minefire.export.quantize import convert_to_int8
+from minefire.runtime.engines import cpu_engine
+from minefire.training.trained import TrainedModel
+
+FRAMES = [np.random.default_rng(0).integers(0, 255, (96, 160, 3), np.uint8)]
+
+
+@pytest.fixture
+def trained(tiny_bundle):
+    return TrainedModel.load(tiny_bundle / "training")
+
+
+def test_shipped_files_are_standard_onnx_and_within_a_point_of_fp32(tiny_bundle):
+    precisions = verify_bundle(tiny_bundle).precisions
+    assert "fp16" in precisions
+    for shipped in precisions.values():
+        model = onnx.load(tiny_bundle / shipped.file)
+        onnx.checker.check_model(model)
+        assert {node.domain for node in model.graph.node} == {""}
+        assert shipped.metrics["map50"] >= precisions["fp32"].metrics["map50"] - 0.01
+
+
+def test_a_graph_that_differs_from_pytorch_is_caught(trained, tiny_bundle):
+    engine = cpu_engine(tiny_bundle / "model-fp32.onnx")
+    check_parity(trained.network, engine, FRAMES)
+    for head in trained.network.heads:
+        head.classes.bias.data += 1
+    with pytest.raises(MinefireError, match="differs from PyTorch"):
+        check_parity(trained.network, engine, FRAMES)
+
+
+def test_an_overflow_inside_the_fp16_graph_is_caught(trained, tmp_path):
+    with torch.no_grad():
+        for head in trained.network.heads:
+            head.tower[1].weight *= 1000
+            head.tower[1].bias += 60_000
+            head.classes.weight *= 1000
+    export_onnx(trained.network, 160, tmp_path / "full.onnx")
+    convert_to_fp16(tmp_path / "full.onnx", tmp_path / "half.onnx")
+    assert overflows(tmp_path / "half.onnx", FRAMES)
+
+
+def test_a_precision_that_loses_accuracy_is_not_shipped(trained, demo_data, tmp_path, monkeypatch, caplog):
+    def badly_calibrated(source, target, frames, depthwise):
+        convert_to_int8(source, target, [np.full_like(frames[0], 114)], depthwise=depthwise)
+
+    monkeypatch.setattr(bundle, "convert_to_int8", badly_calibrated)
+    manifest = bundle.export_bundle(trained, load_dataset(demo_data), tmp_path / "out", ["int8"])
+    assert list(manifest.precisions) == ["fp32"]
+    assert not (tmp_path / "out" / "model-int8.onnx").exists()
+    assert "INT8 is not shipped: it loses" in caplog.text

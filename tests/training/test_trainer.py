@@ -1,0 +1,109 @@
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+
+from minefire.core.errors import MinefireError
+from minefire.data.prepare import load_dataset
+from minefire.models.build import build_model
+from minefire.models.catalogue import recipe_for
+from minefire.models.weights import load_starting_weights
+from minefire.training.trained import TrainedModel
+from minefire.training.trainer import train
+
+
+class KilledError(Exception):
+    pass
+
+
+@pytest.fixture(scope="module")
+def dataset(demo_data):
+    whole = load_dataset(demo_data)
+    return replace(whole, samples=(*whole.split("train")[:16], *whole.split("val")[:8]))
+
+
+def small(**overrides):
+    settings = {"weights": "scratch", "image_size": 64, "width": 0.25, "epochs": 4, "batch_size": 8}
+    return recipe_for("minefire-nano", **settings | overrides)
+
+
+def same_weights(first, second):
+    return all(map(torch.equal, first.network.state_dict().values(), second.network.state_dict().values()))
+
+
+@pytest.mark.parametrize("optimizer", ["muon", "sgd"])
+def test_a_killed_run_ends_exactly_as_an_unbroken_one(dataset, tmp_path, optimizer):
+    def kill(figures):
+        if figures["epoch"] == 2:
+            raise KilledError
+
+    recipe, seen = small(optimizer=optimizer), []
+    with pytest.raises(KilledError):
+        train(recipe, dataset, tmp_path / "broken", [kill])
+    resumed = train(recipe, dataset, tmp_path / "broken", [seen.append])
+    unbroken = train(recipe, dataset, tmp_path / "unbroken")
+    assert [figures["epoch"] for figures in seen] == [3, 4]
+    assert [each["loss"] for each in resumed.history] == [each["loss"] for each in unbroken.history]
+    assert same_weights(resumed, unbroken)
+
+
+def test_only_a_changed_run_trains_again(dataset, tmp_path):
+    first, seen = train(small(epochs=1), dataset, tmp_path), []
+    assert same_weights(train(small(epochs=1), dataset, tmp_path, [seen.append]), first)
+    assert not seen
+    assert not same_weights(train(small(epochs=1, seed=1), dataset, tmp_path), first)
+
+
+def test_training_stops_when_val_stops_improving(dataset, tmp_path):
+    history = train(small(epochs=200, patience=2, learning_rate=1e-9), dataset, tmp_path).history
+    fitness = [each["val_map50"] + each["val_map50_95"] for each in history]
+    assert len(history) == fitness.index(max(fitness)) + 1 + 2
+
+
+def test_a_budget_in_minutes_ends_the_run(dataset, tmp_path):
+    history = train(small(epochs=100_000, patience=100_000, minutes=0.01), dataset, tmp_path).history
+    assert history[-1]["epoch"] < 1000
+    assert "val_map50" in history[-1]
+
+
+def test_a_nan_loss_is_an_error(dataset, tmp_path):
+    weights = build_model(small(), 2).network.state_dict()
+    weights["heads.0.classes.bias"].fill_(float("nan"))
+    save_file(weights, tmp_path / "nan.safetensors")
+    with pytest.raises(MinefireError, match="loss is not finite"):
+        train(small(weights=str(tmp_path / "nan.safetensors")), dataset, tmp_path)
+
+
+def test_missing_or_foreign_weights_are_never_a_random_start(tmp_path):
+    network = build_model(small(), 2).network
+    with pytest.raises(MinefireError, match="no such weights file"):
+        load_starting_weights(network, "weights/absent.safetensors")
+    save_file({"other.weight": torch.zeros(3)}, tmp_path / "other.safetensors")
+    with pytest.raises(MinefireError, match="0 of its 1 tensors"):
+        load_starting_weights(network, str(tmp_path / "other.safetensors"))
+
+
+def test_the_command_learns_the_demo_scenes(tiny_bundle):
+    history = TrainedModel.load(tiny_bundle / "training").history
+    assert history[-1]["val_map50"] > 0.15
+    assert history[-1]["loss"] < 0.8 * history[0]["loss"]
+
+
+@pytest.mark.slow
+def test_two_processes_stay_identical_and_learn_as_one_does(demo_data, tmp_path):
+    script = Path(__file__).with_name("replica.py")
+    launch = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
+    for processes in (1, 2):
+        out = tmp_path / str(processes)
+        subprocess.run(
+            [*launch, f"--nproc-per-node={processes}", script, demo_data, out], check=True, timeout=600
+        )
+    first, second = (load_file(tmp_path / "2" / f"replica-{rank}.safetensors") for rank in (0, 1))
+    assert all(torch.equal(first[name], second[name]) for name in first)
+    alone, together = (TrainedModel.load(tmp_path / name / "trained").history for name in "12")
+    assert together[-1]["loss"] == pytest.approx(alone[-1]["loss"], rel=0.15)
+    assert together[-1]["loss"] < 0.8 * together[0]["loss"]
