@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from minefire.models.layers.gelan import GelanBackbone, GelanNeck
+from minefire.models.layers.gelan import GelanBackbone, gelan_neck
 from minefire.models.layers.pgi import AuxiliaryBranch
 from minefire.models.layers.yolo_head import yolov9_head
 from minefire.models.network import Model
@@ -16,7 +16,7 @@ def build(recipe: Recipe, num_classes: int) -> Model:
     new_head = partial(yolov9_head, backbone.channels, width, num_classes)
     network = Yolo(
         backbone=backbone,
-        neck=GelanNeck(backbone.channels, width, carafe=on["carafe"]),
+        neck=gelan_neck(backbone.channels, width, carafe=on["carafe"]),
         head=new_head(),
         auxiliary=AuxiliaryBranch(width, new_head()) if on["pgi"] else None,
     )

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-import torch
 from torch import Tensor, nn
 
 from minefire.models.layers.carafe import CARAFE
 from minefire.models.layers.conv import scale_channels
 from minefire.models.layers.fc_attention import FCAttention
+from minefire.models.layers.path_aggregation import PathAggregation
 from minefire.models.layers.pp_lcnet import DepthSepConv, PPLRepNCSPELAN4
 from minefire.models.layers.ultralytics_parts import SPPELAN, AConv, Conv, RepNCSPELAN4
 
@@ -47,26 +47,16 @@ class GelanBackbone(nn.Module):
         return [*levels[:-1], self.attention(levels[-1])]
 
 
-class GelanNeck(nn.Module):
-    """SPPELAN, a top-down pass and a bottom-up pass. Each level keeps its width."""
-
-    def __init__(self, channels: Sequence[int], width: float, *, carafe: bool) -> None:
-        super().__init__()
-        p3, p4, p5 = channels
-        from_p3, from_p4 = (scale_channels(count, width) for count in _BOTTOM_UP_CHANNELS)
-        self.pool = SPPELAN(p5, p5, p5 // 2)
-        self.enlarge = nn.ModuleList(
-            CARAFE(count) if carafe else nn.Upsample(scale_factor=2) for count in (p5, p4)
-        )
-        self.top_down = nn.ModuleList([_elan(p5 + p4, p4), _elan(p4 + p3, p3)])
-        self.halve = nn.ModuleList([AConv(p3, from_p3), AConv(p4, from_p4)])
-        self.bottom_up = nn.ModuleList([_elan(from_p3 + p4, p4), _elan(from_p4 + p5, p5)])
-
-    def forward(self, levels: Sequence[Tensor]) -> list[Tensor]:
-        middle = [self.pool(levels[-1])]
-        for enlarge, fuse, finer in zip(self.enlarge, self.top_down, reversed(levels[:-1]), strict=True):
-            middle.insert(0, fuse(torch.cat((enlarge(middle[0]), finer), dim=1)))
-        outputs = [middle[0]]
-        for halve, fuse, coarser in zip(self.halve, self.bottom_up, middle[1:], strict=True):
-            outputs.append(fuse(torch.cat((halve(outputs[-1]), coarser), dim=1)))
-        return outputs
+def gelan_neck(channels: Sequence[int], width: float, *, carafe: bool) -> PathAggregation:
+    """Each level keeps its width."""
+    p3, p4, p5 = channels
+    from_p3, from_p4 = (scale_channels(count, width) for count in _BOTTOM_UP_CHANNELS)
+    return PathAggregation(
+        pool=SPPELAN(p5, p5, p5 // 2),
+        enlarge=(CARAFE(count) if carafe else nn.Upsample(scale_factor=2) for count in (p5, p4)),
+        laterals=[nn.Identity()] * 2,
+        top_down=[_elan(p5 + p4, p4), _elan(p4 + p3, p3)],
+        halve=[AConv(p3, from_p3), AConv(p4, from_p4)],
+        bottom_up=[_elan(from_p3 + p4, p4), _elan(from_p4 + p5, p5)],
+        finish=[nn.Identity()] * 3,
+    )
