@@ -12,7 +12,7 @@ from minefire.core.errors import MinefireError
 from minefire.core.files import sha256_file
 from minefire.core.images import image_size, read_image
 from minefire.core.progress import progress
-from minefire.data.looks import LOOK_SHAPE, describe_look
+from minefire.data.looks import LAYOUT_SHAPE, LOOK_SHAPE, describe_layout, describe_look, without_bars
 from minefire.data.stored import ArrayCache
 
 Facts = NDArray[np.void]
@@ -22,8 +22,9 @@ FACTS = np.dtype(
         ("sha256", "S64"),
         ("size", np.int32, 2),
         ("brightness", np.float32),
-        ("twin_likeness", np.float32),
         ("look", np.float16, LOOK_SHAPE),
+        ("twin_likeness", np.float32),
+        ("layout", np.uint8, LAYOUT_SHAPE),
     ]
 )
 _MAX_THREADS = 8
@@ -70,6 +71,7 @@ def _stamp(path: str) -> tuple[int, ...]:
 
 
 def _examine(path: Path) -> tuple[object, ...]:
-    grey = np.asarray(cv2.cvtColor(read_image(path, at_least=64), cv2.COLOR_BGR2GRAY), np.uint8)
-    look, twin_likeness = describe_look(grey)
-    return sha256_file(path), image_size(path), cv2.mean(grey)[0] / 255, twin_likeness, look
+    picture = without_bars(read_image(path, at_least=64))
+    blue, green, red, _ = cv2.mean(picture)
+    brightness = (0.114 * blue + 0.587 * green + 0.299 * red) / 255
+    return sha256_file(path), image_size(path), brightness, *describe_look(picture), describe_layout(picture)

@@ -9,6 +9,8 @@ import re
 import unicodedata
 from collections import defaultdict
 from functools import cache, cached_property
+from itertools import takewhile
+from operator import eq
 from pathlib import Path
 from posixpath import basename, dirname, join, normpath
 
@@ -61,7 +63,7 @@ def _folder(file: str) -> str:
 
 
 def shared_depth(first: list[str], second: list[str]) -> int:
-    return len(os.path.commonprefix([first, second]))
+    return sum(takewhile(bool, map(eq, first, second)))
 
 
 class Listing:

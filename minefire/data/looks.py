@@ -12,24 +12,42 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from minefire.core.images import Pixels
+
 Looks = NDArray[np.float32]  # [N, 4, 64]: the coefficients, grouped by which flips change their sign
 Groups = NDArray[np.int64]  # [N]: equal numbers mark one group
 
 LOOK_SHAPE = (4, 64)
+LAYOUT_SHAPE = (8, 8, 3)
 TWIN_LIKENESS = 0.6
 _SPARSE_TWIN_LIKENESS = 0.93
 _BLACK = 12
 _ROWS, _COLUMNS = 256, 512  # A tile of comparisons that stays in the processor's cache
 
 
-def describe_look(grey: NDArray[np.uint8]) -> tuple[NDArray[np.float32], float]:
+def without_bars(image: Pixels) -> Pixels:
+    x, y, width, height = cv2.boundingRect((cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) > _BLACK).view(np.uint8))
+    shares = sorted((width / image.shape[1], height / image.shape[0]))
+    return image[y : y + height, x : x + width] if shares[0] > 0.25 and shares[1] == 1 else image
+
+
+def describe_layout(picture: Pixels) -> Pixels:
+    """The coarse colours, which outlast small moves of the camera."""
+    return np.asarray(cv2.resize(picture, LAYOUT_SHAPE[:2], interpolation=cv2.INTER_AREA), np.uint8)
+
+
+def layout_likeness(first: Pixels, second: Pixels) -> NDArray[np.float32]:
+    """For each pair of layouts, 1 if they are equal and 0 or less if they are unrelated."""
+    a, b, pixels = first.astype(np.float32), second.astype(np.float32), (1, 2, 3)
+    # The floor keeps two plain images of one colour from passing for each other.
+    alike: NDArray[np.float32] = 1 - (((a - b) ** 2).mean(pixels) + 50) / (a.var(pixels) + b.var(pixels) + 50)
+    return alike
+
+
+def describe_look(picture: Pixels) -> tuple[NDArray[np.float32], float]:
     """The look, and the likeness that a twin needs: more if there is little to go by."""
-    x, y, width, height = cv2.boundingRect((grey > _BLACK).view(np.uint8))
-    has_bars = (width == grey.shape[1] and height > grey.shape[0] / 4) or (
-        height == grey.shape[0] and width > grey.shape[1] / 4
-    )
-    picture = grey[y : y + height, x : x + width] if has_bars else grey
-    small = cv2.resize(picture, (32, 32), interpolation=cv2.INTER_AREA).astype(np.float32)
+    grey = cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY)
+    small = cv2.resize(grey, (32, 32), interpolation=cv2.INTER_AREA).astype(np.float32)
     fine, coarse = (cv2.GaussianBlur(small, (0, 0), s, borderType=cv2.BORDER_REFLECT) for s in (0.5, 1.5))
     clear_step = min(max(cv2.meanStdDev(small)[1].item() / 10, 1.0), 4.0)  # Smaller in dim footage
     coefficients = cv2.dct(np.tanh((fine - coarse) / clear_step))[1:17, 1:17]

@@ -1,80 +1,65 @@
 """Groups images into scenes: by what the source declares, by video name and by look."""
 
-import re
 from collections.abc import Sequence
-from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
 from minefire.data.facts import Facts
-from minefire.data.listing import stem
-from minefire.data.looks import TWIN_LIKENESS, Groups, group_twins, join, likeness
+from minefire.data.looks import Groups, Looks, group_twins, join, layout_likeness, likeness
+from minefire.data.naming import read_names
 from minefire.data.source import Item
 from minefire.data.stored import ArrayCache
 
 Indices = NDArray[np.int64]
 
 DECLARED_TWIN_LIKENESS = 0.75  # It takes a closer twin to overrule a source that states its scenes.
-NEIGHBOUR_LIKENESS = 0.3  # img_41 and img_42 prove nothing by name, but need less proof by look.
-_NEIGHBOUR_GAP = 3
-
-_ROBOFLOW = re.compile(r"(.*?)(?:_(?:jpe?g|png|bmp|webp))*\.rf\.[0-9a-z]+")
-_VIDEO = re.compile(
-    r"(.+[._](?:mp4|avi|mov|mkv|wmv|webm|m4v|mpe?g|flv))[-_#].*\d"  # pit_mp4-12, pit.mp4_000012
-    r"|(.+?)[-_ .]+frame[-_ ]?\d+$"  # pit_frame_0012
-    r"|((?:.*[-_ ])?(?:video|vid|clip|seq)[-_ ]?\d+)[-_ ]\D{0,5}\d+$"  # video3_0012
-)
-_GENERIC = re.compile(r"train|val|valid|test|img|image|video|fire|smoke|flame")
-_NUMBERED = re.compile(r"(.*\D|)(\d{1,9})")
 _TWINS = np.dtype([("key", "S65"), ("group", np.int64)])
 
+# img_41 and img_42 prove nothing by name. But where many such pairs are twins, the series is video,
+# and then its neighbours need less proof: that follows a moving camera.
+_VIDEO_SHARE = 0.3
+_NEIGHBOUR_GAP = 5
+_NEIGHBOUR_LIKENESS = 0.35
+_NEIGHBOUR_LAYOUT = 0.55
 
-def video_of(name: str) -> str | None:
-    """The video that a frame's name points to."""
-    match = _VIDEO.match(name)
-    video = match[match.lastindex or 0] if match else None
-    return None if video is None or _GENERIC.fullmatch(video) else video
+
+def _alike_neighbours(series: list[tuple[int, int]], looks: Looks, facts: Facts) -> Indices:
+    numbers, images = np.array([number % 2**62 for number, _ in series]), np.array([at for _, at in series])
+    links = []
+    for step in range(1, _NEIGHBOUR_GAP + 1):
+        pairs = np.stack([images[:-step], images[step:]], 1)[
+            numbers[step:] - numbers[:-step] <= _NEIGHBOUR_GAP
+        ]
+        alike = np.einsum("nij,nij->n", looks[pairs[:, 0]], looks[pairs[:, 1]])
+        twins = alike >= facts["twin_likeness"][pairs].max(axis=1)
+        if step == 1 and twins.sum() <= _VIDEO_SHARE * len(pairs):
+            return pairs[:0]
+        layouts = layout_likeness(facts["layout"][pairs[:, 0]], facts["layout"][pairs[:, 1]])
+        links.append(pairs[(alike >= _NEIGHBOUR_LIKENESS) | (layouts >= _NEIGHBOUR_LAYOUT)])
+    return np.vstack(links)
 
 
 class SceneFinder:
     def __init__(self, items: Sequence[Item], facts: Facts) -> None:
-        self._items = items
-        self.looks = facts["look"].astype(np.float32)
-        self.names: list[str | None] = []  # Of the declared scene or the video, if there is one
+        self._items, self._hashes = items, facts["sha256"]
+        self._looks = facts["look"].astype(np.float32)
         self._declared = np.array([item.declared_scene is not None for item in items], bool)
         self._needed = np.maximum(facts["twin_likeness"], self._declared * np.float32(DECLARED_TWIN_LIKENESS))
-        self._hashes = facts["sha256"]
-        self._ties: list[tuple[object, ...]] = []
-        numbered = []
-        for index, item in enumerate(items):
-            name = stem(item.name).lower()
-            exported = _ROBOFLOW.fullmatch(name) if ".rf." in name else None
-            name = exported[1] if exported else name
-            scene = item.declared_scene or video_of(name)
-            self.names.append(scene and f"{item.source}/{scene}")
-            # Roboflow's augmented copies keep their original's name, and its split.
-            original = exported and not scene and (item.source, item.given_split, name)
-            self._ties.append(tuple(filter(None, (item.sha256, self.names[-1], original))))
-            if not scene and (count := _NUMBERED.fullmatch(name)):
-                numbered.append((item.source, count[1], int(count[2]), index))
-        self._neighbours = self._alike_neighbours(sorted(numbered))
-
-    def _alike_neighbours(self, numbered: list[tuple[str, str, int, int]]) -> Indices:
-        pairs = np.array(
-            [(a[3], b[3]) for a, b in pairwise(numbered) if a[:2] == b[:2] and b[2] - a[2] <= _NEIGHBOUR_GAP],
-            np.int64,
-        ).reshape(-1, 2)
-        alike = np.einsum("nij,nij->n", self.looks[pairs[:, 0]], self.looks[pairs[:, 1]])
-        doubt = self._needed[pairs].max(axis=1, initial=0) - TWIN_LIKENESS
-        return pairs[alike >= NEIGHBOUR_LIKENESS + 2 * doubt]
+        self.names, originals, all_series = read_names(items)
+        self._ties = [
+            tuple(filter(None, (item.sha256, name, original)))
+            for item, name, original in zip(items, self.names, originals, strict=True)
+        ]
+        links = [_alike_neighbours(series, self._looks, facts) for series in all_series if len(series) > 2]
+        self._neighbours = np.vstack([np.zeros((0, 2), np.int64), *links])
 
     def group(self, members: Indices, cache_key: str | None = None) -> Groups:
         """The scene of each member. With a key, only images that are new under that key are compared."""
         if cache_key:
             groups = self._cached_twins(members, ArrayCache("twins", cache_key, _TWINS))
         else:
-            groups = group_twins(self.looks[members], self._needed[members])
+            groups = group_twins(self._looks[members], self._needed[members])
         first_with: dict[object, int] = {}
         tied = [
             (place, first)
@@ -82,7 +67,7 @@ class SceneFinder:
             for tie in self._ties[member]
             if (first := first_with.setdefault(tie, place)) != place
         ]
-        place_of = np.full(len(self.looks), -1)
+        place_of = np.full(len(self._looks), -1)
         place_of[members] = np.arange(len(members))
         neighbours = place_of[self._neighbours]
         links = np.vstack([np.array(tied, np.int64).reshape(-1, 2), neighbours[(neighbours >= 0).all(1)]])
@@ -101,12 +86,12 @@ class SceneFinder:
             return np.unique(known, return_inverse=True)[1]
         order = np.argsort(~settled, kind="stable")
         ordered = members[order]
-        table["group"][order] = group_twins(self.looks[ordered], self._needed[ordered], known[settled])
+        table["group"][order] = group_twins(self._looks[ordered], self._needed[ordered], known[settled])
         cache.save(table)
         return np.array(table["group"], np.int64)
 
     def closest(self, image: int, among: Sequence[int]) -> int:
-        return among[int(likeness(self.looks[[image]], self.looks[list(among)]).argmax())]
+        return among[int(likeness(self._looks[[image]], self._looks[list(among)]).argmax())]
 
     def name_scenes(self, scenes: Sequence[Sequence[int]]) -> dict[int, str]:
         """The name of each image's scene: that of its video or declared scene, or of its first image."""

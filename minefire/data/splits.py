@@ -5,7 +5,7 @@ An image that cannot follow its scene without contaminating a held-out split is 
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -36,22 +36,32 @@ class Splitter:
         self._recorded = [record.images.get(item.sha256) for item in items]
         usable = np.flatnonzero([item.sha256 not in record.bridges for item in items])
         found = members_of(usable, finder.group(usable, cache_key))
-        self.scenes = [part for scene in found for part in self._without_bridges(scene)]
+        self.scenes = [part for scene in found for part in self._without_bridges(scene, self._recorded)]
         self.leaks = find_leaks(items, self.scenes)
         self.resplit = sources_to_resplit(items, self.scenes)
         self._wishes = [None if item.source in self.resplit else item.given_split for item in items]
+        self.scenes = [part for scene in self.scenes for part in self._keeping_held_out_whole(scene)]
         self.splits: list[Split | None] = [None] * len(items)
         self.notes: list[str] = []
 
-    def _without_bridges(self, scene: list[int]) -> list[list[int]]:
+    def _keeping_held_out_whole(self, scene: list[int]) -> list[list[int]]:
+        """A val and a test image may be tied only by train images, which are left out anyway."""
+        if len(scene) < 3 or any(self._recorded[image] for image in scene):
+            return [scene]
+        held_out = {image: None if self._wishes[image] == "train" else self._wishes[image] for image in scene}
+        return self._without_bridges(scene, held_out)
+
+    def _without_bridges(
+        self, scene: list[int], settled: Sequence[Split | None] | Mapping[int, Split | None]
+    ) -> list[list[int]]:
         """Cuts a scene apart where new images have joined old scenes of different splits."""
-        splits = {self._recorded[image] for image in scene} - {None}
+        splits = {settled[image] for image in scene} - {None}
         if len(splits) < 2:
             return [scene]
-        new = [image for image in scene if not self._recorded[image]]
+        new = [image for image in scene if not settled[image]]
         reached = np.zeros(len(new), np.int64)
         for split in splits:
-            old = [image for image in scene if self._recorded[image] == split]
+            old = [image for image in scene if settled[image] == split]
             groups = self._finder.group(np.array(new + old))
             reached += np.isin(groups[: len(new)], groups[len(new) :])
         bridges = {image for image, count in zip(new, reached, strict=True) if count > 1}

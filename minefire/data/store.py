@@ -40,7 +40,7 @@ class FrameStore:
             raise MinefireError(f"{self.folder}: holds other files. Choose a new or an empty folder.")
         if is_ours and read_yaml(description) != {"names": self.classes}:
             raise MinefireError(
-                f"{description}: is not a store for the classes {', '.join(self.classes)}. Choose a new folder."
+                f"{description}: its classes are not {', '.join(self.classes)}. Choose a new folder."
             )
         self.folder.mkdir(parents=True, exist_ok=True)
         self._lock.acquire()
