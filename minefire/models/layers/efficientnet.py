@@ -1,8 +1,20 @@
 """EfficientNet-B0 as a recipe asks for it."""
 
+from typing import Any
+
+from timm.models import register_model
+from timm.models.efficientnet import _gen_efficientnet
+from torch import nn
+
 from minefire.core.errors import MinefireError
 from minefire.models.layers.timm_backbone import TimmBackbone
 from minefire.models.recipe import Recipe
+
+
+@register_model
+def efficientnet_b0_any_width(**options: Any) -> nn.Module:
+    """timm's own `efficientnet_b0` refuses a `channel_multiplier`."""
+    return _gen_efficientnet("efficientnet_b0", **options)
 
 
 def backbone_width(recipe: Recipe) -> float:
@@ -11,7 +23,7 @@ def backbone_width(recipe: Recipe) -> float:
 
 
 def efficientnet_b0(recipe: Recipe) -> TimmBackbone:
-    backbone = TimmBackbone("efficientnet_b0", backbone_width(recipe))
+    backbone = TimmBackbone(efficientnet_b0_any_width.__name__, backbone_width(recipe))
     if recipe.switches["partly_frozen"]:
         if recipe.weights == "scratch":
             raise MinefireError(

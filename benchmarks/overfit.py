@@ -1,0 +1,96 @@
+"""Checks that each model can learn a few real images by heart, and prints a table.
+
+    python benchmarks/overfit.py DATA [MODEL...]
+
+Each model is trained from scratch at a quarter of its width, exported, and scored as shipped on the
+images that it trained on. Exits with 1 unless every mAP50 reaches 0.9. That shows that assignment,
+loss, decoding and export agree with each other; it says nothing about accuracy on other images.
+"""
+
+import argparse
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from minefire.data.dataset import Dataset, Sample
+from minefire.data.prepare import load_dataset
+from minefire.evaluation.images import evaluate
+from minefire.export.bundle import export_bundle
+from minefire.models.catalogue import CATALOGUE, recipe_for
+from minefire.models.recipe import Augmentation, Recipe
+from minefire.runtime.detector import Detector
+from minefire.training.trainer import train
+
+IMAGES, IMAGE_SIZE, STEPS, LEAST_MAP50 = 6, 128, 150, 0.9
+FINEST_CELL = 8
+
+
+def is_suitable(sample: Sample) -> bool:
+    """Square, so that training and inference frame it alike, and with no box smaller than a cell."""
+    sides = (sample.boxes[:, 2:] - sample.boxes[:, :2]) * IMAGE_SIZE / sample.width
+    return sample.width == sample.height and len(sides) > 0 and bool(sides.min() >= FINEST_CELL)
+
+
+def few_images(data: Path) -> Dataset:
+    """Images from as many scenes, serving as both `train` and `val`."""
+    whole = load_dataset(data)
+    shuffled = sorted(filter(is_suitable, whole.split("train")), key=lambda sample: sample.sha256)
+    chosen = list({sample.scene: sample for sample in shuffled}.values())[:IMAGES]
+    if len(chosen) < IMAGES:
+        sys.exit(f"{data}: needs {IMAGES} square training images with boxes, from different scenes.")
+    return Dataset(whole.classes, (*chosen, *(replace(sample, split="val") for sample in chosen)))
+
+
+def small_recipe(name: str) -> Recipe:
+    has_switch = "narrow_backbone" in CATALOGUE[name].recipe.switches
+    return recipe_for(
+        name,
+        width=0.25,
+        switches={"narrow_backbone": True} if has_switch else {},
+        weights="scratch",
+        image_size=IMAGE_SIZE,
+        progressive_size=False,
+        batch_size=IMAGES,
+        epochs=STEPS,
+        patience=STEPS,
+        optimizer="muon",
+        learning_rate=5e-3,
+        momentum=0.9,
+        weight_decay=0,
+        schedule="linear",
+        augmentation=dict.fromkeys(Augmentation.model_fields, 0),
+    )
+
+
+def overfit(name: str, dataset: Dataset) -> tuple[float, float]:
+    with tempfile.TemporaryDirectory() as scratch:
+        trained = train(small_recipe(name), dataset, Path(scratch, "checkpoints"))
+        export_bundle(trained, dataset, Path(scratch, "bundle"), precisions=("fp32",))
+        scores = evaluate(Detector.load(Path(scratch, "bundle")), dataset.split("val")).scores
+    return scores.map50, scores.map50_95
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("data", type=Path)
+    parser.add_argument("models", nargs="*", default=list(CATALOGUE))
+    arguments = parser.parse_args()
+
+    dataset = few_images(arguments.data)
+    print(f"{IMAGES} images with {sum(len(sample.boxes) for sample in dataset.split('train'))} boxes\n")
+    print("| Model | mAP50 | mAP50-95 | CPU seconds |\n|---|---|---|---|")
+    worst = 1.0
+    for name in arguments.models:
+        began = time.process_time()
+        map50, map50_95 = overfit(name, dataset)
+        print(f"| `{name}` | {map50:.3f} | {map50_95:.3f} | {time.process_time() - began:.0f} |", flush=True)
+        worst = min(worst, map50)
+    return int(worst < LEAST_MAP50)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
