@@ -46,9 +46,9 @@ class Findings(BaseModel):
         lines = []
         for source in self.sources:
             if source.faults:
-                lines.append(f"{source.name}: set aside {len(source.faults):,} ({source.bad_share:.1%}):")
+                lines.append(f"{source.name}: set aside {len(source.faults):,} ({source.bad_share:.1%})")
                 lines += [f"  {fault}" for fault in source.faults[:faults_shown]]
-                lines += ["  and more"] * (len(source.faults) > faults_shown)
+                lines += ["  and more"] * (len(source.faults) > faults_shown > 0)
             lines += [f"{source.name}: {mend} ({count:,}×)" for mend, count in source.mends.items()]
             lines += [f"{source.name}: {note}" for note in source.notes]
         return lines + self.notes
