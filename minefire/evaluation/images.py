@@ -1,20 +1,17 @@
 """Runs an exported model over labelled images and scores it."""
 
-from collections import deque
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from minefire.core.detections import Detections
-from minefire.core.images import Pixels, read_image
+from minefire.core.images import read_image
+from minefire.core.parallel import map_ahead
 from minefire.core.progress import progress
 from minefire.data.dataset import Sample
 from minefire.metrics.scoring import MIN_SCORE, Scores, score
 from minefire.runtime.detector import Detector
-
-_DECODED_AHEAD = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,19 +45,10 @@ def detect_all(
     detector: Detector, samples: Sequence[Sample], classes: Sequence[str] | None = None
 ) -> list[Detections]:
     """Every detection down to `MIN_SCORE`. With `classes`, class ids are matched to them by name."""
-    images = progress(_decode_ahead(samples), "Scoring", total=len(samples), unit="image")
+    decoded = map_ahead(read_image, [sample.path for sample in samples])
+    images = progress(decoded, "Scoring", total=len(samples), unit="image")
     detections = [detector(image, min_score=MIN_SCORE) for image in images]
     return detections if classes is None else [_renumbered(found, tuple(classes)) for found in detections]
-
-
-def _decode_ahead(samples: Sequence[Sample]) -> Iterator[Pixels]:
-    with ThreadPoolExecutor(1) as decoder:
-        waiting: deque[Future[Pixels]] = deque()
-        for sample in samples:
-            waiting.append(decoder.submit(read_image, sample.path))
-            if len(waiting) > _DECODED_AHEAD:
-                yield waiting.popleft().result()
-        yield from (image.result() for image in waiting)
 
 
 def _renumbered(found: Detections, classes: tuple[str, ...]) -> Detections:

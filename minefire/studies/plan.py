@@ -9,6 +9,9 @@ from minefire.models.recipe import Recipe
 from minefire.studies.settings import StudySettings
 from minefire.studies.tables import SWITCHED, Study, row_names
 
+# The switches that the tables are about. Settings cannot move them, or a row's label would lie.
+_STUDIED = {"neck", "pp_lcnet"}.union(*(switches for _, switches in SWITCHED.values()))
+
 
 class Variant(NamedTuple):
     """One row with one seed."""
@@ -37,7 +40,8 @@ def full_size_recipe(row: str) -> Recipe:
 
 
 def _scaled_recipe(row: str, settings: StudySettings, seed: int) -> Recipe:
-    model, switches = SWITCHED.get(row, (row, {}))
+    full = full_size_recipe(row)
+    model, switches = full.model, {name: value for name, value in full.switches.items() if name in _STUDIED}
     changes = _merged(settings.recipe, settings.models.get(model, {}))
     if "seed" in changes:
         raise MinefireError("studies: a recipe cannot set `seed`. List the seeds under `seeds`.")

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from minefire.cli.commands.data import MapOption, parse_class_map
+from minefire.cli.commands.data import MapOption, Unlabelled, UnlabelledOption, parse_class_map
 from minefire.cli.output import BundleArgument, JsonFlag, print_json
 
 log = logging.getLogger(__name__)
@@ -22,6 +22,7 @@ def evaluate(
         typer.Option(help="By default test, or else val. A set with one split or none is scored whole."),
     ] = None,
     class_map: MapOption = None,
+    unlabelled: UnlabelledOption = Unlabelled.SET_ASIDE,
     out: Annotated[
         Path | None, typer.Option(help="Also write report.html and plots into this folder.")
     ] = None,
@@ -40,6 +41,7 @@ def evaluate(
         split,
         trained_on=detector.manifest.lineage.data_hash,
         class_map=parse_class_map(class_map),
+        unlabelled=unlabelled.value,
     )
     log.info("Scoring %d images (%s) with %s.", len(samples), scored, detector.engine)
     evaluation = images.evaluate(detector, samples)

@@ -1,11 +1,12 @@
 """`minefire study`"""
 
+import json
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from minefire.cli.commands.data import MapOption, parse_class_map
+from minefire.cli.commands.data import MapOption, Unlabelled, UnlabelledOption, parse_class_map
 from minefire.cli.output import JsonFlag, print_json
 from minefire.core.errors import MinefireError
 
@@ -24,15 +25,23 @@ def study(
         typer.Option(help="With --data: a YAML file with a `studies:` section. By default, sizes for a CPU."),
     ] = None,
     class_map: MapOption = None,
+    unlabelled: UnlabelledOption = Unlabelled.SET_ASIDE,
     as_json: JsonFlag = False,
 ) -> None:
     """Run the papers' ablations or comparison and write the report. Run it again to resume."""
-    import json
-
     from minefire.evaluation.summary import text_table
 
     if data and out:
-        report = _run_alone(name, data, out, settings, parse_class_map(class_map))
+        from minefire.data.prepare import load_dataset
+        from minefire.studies.settings import REDUCED, read_study_settings
+
+        chosen = read_study_settings(settings) if settings else REDUCED
+        dataset = load_dataset(data, class_map=parse_class_map(class_map), unlabelled=unlabelled.value)
+
+        from minefire.studies.run import run_study  # PyTorch loads only once the input is known to be good.
+
+        run_study(name, chosen, dataset, out / "variants", out / name)
+        report = out / name / "report.html"
     elif data or out or settings or class_map:
         raise MinefireError("Give both --data and --out, or no options at all in a workspace.")
     else:
@@ -48,28 +57,11 @@ def study(
 
 
 def _run_in_workspace(name: Literal["ablation", "comparison"]) -> Path:
-    from minefire.pipeline.on_request import run_study_now
     from minefire.pipeline.workspace import is_workspace
 
     if not is_workspace(Path.cwd()):
         raise MinefireError(f"{Path.cwd()}: not a workspace. Run `minefire init`, or give --data and --out.")
+
+    from minefire.pipeline.on_request import run_study_now
+
     return run_study_now(name)
-
-
-def _run_alone(
-    name: Literal["ablation", "comparison"],
-    data: Path,
-    out: Path,
-    file: Path | None,
-    class_map: dict[str, str],
-) -> Path:
-    from minefire.data.prepare import load_dataset
-    from minefire.studies.settings import REDUCED, read_study_settings
-
-    settings = read_study_settings(file) if file else REDUCED
-    dataset = load_dataset(data, class_map=class_map)
-
-    from minefire.studies.run import run_study  # PyTorch loads only once the input is known to be good.
-
-    run_study(name, settings, dataset, out / "variants", out / name)
-    return out / name / "report.html"
