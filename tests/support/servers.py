@@ -5,13 +5,16 @@ with mlflow_server(tmp_path) as server:
 """
 
 import contextlib
+import getpass
 import os
 import shutil
 import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
+from http.server import ThreadingHTTPServer
 from pathlib import Path
 
 from minefire.core.telemetry import TELEMETRY_OFF
@@ -115,9 +118,12 @@ def mlflow_server(folder, admin_password=None, backend=None, options=(), environ
 
 
 def mosquitto(folder):
+    """Sessions outlast a stop by SIGTERM."""
     port, folder = free_port(), Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / "mosquitto.conf").write_text(f"listener {port} 127.0.0.1\nallow_anonymous true\n")
+    (folder / "mosquitto.conf").write_text(
+        f"listener {port} 127.0.0.1\nallow_anonymous true\npersistence true\nuser {getpass.getuser()}\n"
+    )
     return Server([program("mosquitto"), "-c", "mosquitto.conf"], folder, port, "mqtt")
 
 
@@ -134,6 +140,17 @@ def mediamtx(folder, reader=("viewer", "camera-secret")):
         "paths: {all_others: {}}\n"
     )
     return Server([program("mediamtx"), "mediamtx.yml"], folder, port, "rtsp")
+
+
+@contextlib.contextmanager
+def http_server(handler):
+    """Serves from a thread of this process, and yields the address."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
 
 
 @contextlib.contextmanager

@@ -1,0 +1,1 @@
+"""MQTT, the webhook and Modbus."""

@@ -1,0 +1,57 @@
+"""Serves the page from a thread of the node."""
+
+import socket
+import ssl
+import threading
+
+import uvicorn
+
+from minefire.core.errors import MinefireError
+from minefire.edge.node import Node
+from minefire.edge.page.api import build_app
+from minefire.edge.page.guard import Guard
+from minefire.edge.workers import Stop
+
+_MAX_CONNECTIONS = 200
+
+
+class PageServer:
+    def __init__(self, node: Node) -> None:
+        """Takes the port and the certificate at once, so that a mistake stops the node from starting."""
+        settings = node.settings.page
+        config = uvicorn.Config(
+            Guard(build_app(node), settings),
+            ssl_certfile=settings.certificate,
+            ssl_keyfile=settings.key,
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            log_level="error",
+            server_header=False,
+            limit_concurrency=_MAX_CONNECTIONS,
+            timeout_graceful_shutdown=1,
+        )
+        try:
+            config.load()
+        except ssl.SSLError:
+            raise MinefireError(f"{settings.certificate}: not a PEM certificate with its key") from None
+        is_ipv6 = ":" in settings.host
+        address = f"[{settings.host}]:{settings.port}" if is_ipv6 else f"{settings.host}:{settings.port}"
+        try:
+            family = socket.AF_INET6 if is_ipv6 else socket.AF_INET
+            self._socket = socket.create_server((settings.host, settings.port), family=family)
+        except OSError as error:
+            cause = str(error.strerror).partition(" (")[0]
+            raise MinefireError(
+                f"cannot listen on {address}: {cause}. Set another port under `page:`."
+            ) from None
+        self._server = uvicorn.Server(config)
+        self.url = f"{'https' if settings.certificate else 'http'}://{address}"
+
+    def run(self, stop: Stop) -> None:
+        threading.Thread(target=self._end_on, args=(stop,), daemon=True).start()
+        self._server.run([self._socket])
+
+    def _end_on(self, stop: Stop) -> None:
+        stop.wait()
+        self._server.should_exit = True

@@ -1,0 +1,1 @@
+"""Taking new models safely, and going back."""

@@ -1,0 +1,46 @@
+"""A model that has proved itself on this hardware."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from minefire.core.bundle import Precision, bundle_hash
+from minefire.core.detections import Detections
+from minefire.core.errors import MinefireError
+from minefire.core.images import Pixels
+from minefire.runtime.detector import Detector
+
+
+class ModelFailedError(MinefireError):
+    """The engines raise unrelated types. None of them may end a node that has another model to run."""
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    name: str
+    bundle_hash: str
+    detector: Detector
+
+    @classmethod
+    def load(
+        cls, name: str, expected_hash: str, folder: Path, precision: Precision | None, threads: int
+    ) -> Self:
+        """Checks the hashes, then runs the probe frames."""
+        try:
+            if bundle_hash(folder) != expected_hash:
+                raise MinefireError(f"{folder}: not the bundle that was asked for")
+            detector = Detector.load(folder, precision=precision, threads=threads)
+            detector.check_probes()
+        except Exception as error:
+            raise ModelFailedError(_brief(error)) from error
+        return cls(name, expected_hash, detector)
+
+    def detect(self, frame: Pixels, min_score: float) -> Detections:
+        try:
+            return self.detector(frame, min_score)
+        except Exception as error:
+            raise ModelFailedError(_brief(error)) from error
+
+
+def _brief(error: Exception) -> str:
+    return " ".join(str(error).split())[:500].rstrip(".") or type(error).__name__

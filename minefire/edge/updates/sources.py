@@ -1,0 +1,50 @@
+"""Where models come from: an alias in the registry, or a folder that somebody carries in."""
+
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from minefire.core.bundle import MANIFEST_NAME, bundle_hash, read_manifest, verify_bundle
+from minefire.core.files import atomic_file, atomic_folder
+from minefire.edge.setting_types import reveal
+from minefire.edge.settings import FOLLOWED_ALIAS, RegistrySettings
+from minefire.runtime.fetch import RegistryClient
+
+
+@dataclass(frozen=True)
+class Offer:
+    name: str
+    bundle_hash: str
+    fetch: Callable[[Path], object]  # Puts the whole bundle in a folder, or nothing
+
+
+def open_source(follows: str, registry: RegistrySettings | None) -> Callable[[], Offer]:
+    """Returns a function that tells which model the node should have now."""
+    alias = FOLLOWED_ALIAS.fullmatch(follows)
+    if not (alias and registry):
+        return partial(_in_folder, Path(follows))
+    client = RegistryClient(
+        registry.url, registry.username, reveal(registry.password), reveal(registry.token), registry.ca_file
+    )
+    return partial(_in_registry, client, *alias.groups())
+
+
+def _in_registry(client: RegistryClient, name: str, alias: str) -> Offer:
+    version = client.resolve(name, alias)
+    return Offer(f"{name} v{version.version}", version.bundle_hash, partial(client.download, version))
+
+
+def _in_folder(folder: Path) -> Offer:
+    model, identity = read_manifest(folder).model, bundle_hash(folder)
+    return Offer(f"{model} {identity[:8]}", identity, partial(_copy, folder))
+
+
+def _copy(source: Path, target: Path) -> None:
+    """The node runs its own copy, so the stick can be pulled out."""
+    manifest = verify_bundle(source)
+    with atomic_folder(target) as scratch:
+        for name in (*manifest.files, MANIFEST_NAME):
+            with atomic_file(scratch / name) as copy:
+                shutil.copyfile(source / name, copy)
