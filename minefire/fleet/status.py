@@ -1,0 +1,67 @@
+"""Asks every node how it is, and remembers the last answer of those that are silent."""
+
+import logging
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from minefire.core.errors import MinefireError
+from minefire.edge.settings import FOLLOWED_ALIAS
+from minefire.edge.status import NodeStatus
+from minefire.fleet.client import connect
+from minefire.fleet.memory import Memory
+from minefire.fleet.settings import FleetSettings
+
+_AT_ONCE = 32
+
+log = logging.getLogger(__name__)
+
+
+class NodeReport(BaseModel):
+    name: str
+    error: str | None = None  # Why it did not answer; `status` is then its last answer.
+    last_contact: datetime | None = None
+    status: NodeStatus | None = None
+    lags: bool | None = None  # None if it follows a folder, or the registry cannot say
+
+    @property
+    def is_well(self) -> bool:
+        return bool(not self.error and self.status and self.status.is_watching and not self.lags)
+
+
+class _Contacts(Memory):
+    nodes: dict[str, NodeReport] = {}
+
+
+def survey(settings: FleetSettings, workspace: Path, hash_of: Callable[[str, str], str]) -> list[NodeReport]:
+    """`hash_of(name, alias)` gives the hash of the bundle that the registry has under that alias."""
+    file = workspace / ".minefire/fleet-contacts.json"
+    known = _Contacts.load(file).nodes
+
+    def ask(name: str) -> NodeReport:
+        try:
+            with connect(settings.nodes[name], settings.ca_file and workspace / settings.ca_file) as node:
+                return NodeReport(name=name, status=node.status(), last_contact=datetime.now(UTC))
+        except MinefireError as error:
+            return known.get(name, NodeReport(name=name)).model_copy(update={"error": str(error)})
+
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        reports = list(pool.map(ask, settings.nodes))
+    _Contacts(nodes={report.name: report for report in reports}).save(file)
+    models = [(report, report.status.model) for report in reports if report.status]
+    wanted = {follows: _wanted(follows, hash_of) for follows in {model.follows for _, model in models}}
+    for report, model in models:
+        report.lags = model.bundle_hash != wanted[model.follows] if wanted[model.follows] else None
+    return reports
+
+
+def _wanted(follows: str, hash_of: Callable[[str, str], str]) -> str | None:
+    alias = FOLLOWED_ALIAS.fullmatch(follows)
+    try:
+        return hash_of(alias[1], alias[2]) if alias else None
+    except MinefireError as error:
+        log.warning("Cannot tell which nodes lag behind %r: %s", follows, error)
+        return None
