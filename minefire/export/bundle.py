@@ -19,14 +19,14 @@ from minefire.export.probes import choose_probes
 from minefire.export.quantize import convert_to_int8
 from minefire.metrics.scoring import Scores, score
 from minefire.runtime.detector import Detector
-from minefire.runtime.engines import cpu_engine
+from minefire.runtime.engines import OnnxRuntime, cpu_engine
 from minefire.training.checkpoint import TRAINING_CODE
 from minefire.training.trained import TrainedModel
 
 log = logging.getLogger(__name__)
 
 MAX_MAP50_LOSS = 0.01
-_CALIBRATION_IMAGES = 64
+_CALIBRATION_IMAGES = 48
 
 
 def export_bundle(
@@ -114,15 +114,16 @@ class _Export:
     def add_int8(self) -> None:
         samples = _spread(self.dataset.split("train"), _CALIBRATION_IMAGES)
         frames = [self._fitted(read_image(sample.path, self.preprocessing.size)) for sample in samples]
-        # Depthwise layers suffer most from rounding, so the second attempt leaves them in float.
-        for depthwise in (True, False):
-            convert_to_int8(self._file("fp32"), self._file("int8"), frames, depthwise=depthwise)
-            if (fault := self._try("int8")) is None:
-                return
-        log.warning("INT8 is not shipped: %s", fault)
+        convert_to_int8(self._file("fp32"), self._file("int8"), frames)
+        if fault := self._try("int8"):
+            log.warning("INT8 is not shipped: %s", fault)
 
     def finish(self) -> Manifest:
-        probes = choose_probes(self.detectors, self.val, self.found)
+        # A node may have another engine than this machine has.
+        elsewhere = [
+            Detector(self.folder, self.draft, name, OnnxRuntime(self._file(name))) for name in self.scores
+        ]
+        probes = choose_probes(self.detectors + elsewhere, self.val, self.found)
         shipped = {
             precision: ShippedPrecision(file=self._file(precision).name, metrics=scores.as_dict())
             for precision, scores in self.scores.items()

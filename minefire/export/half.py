@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 from onnxruntime.transformers.float16 import convert_float_to_float16
 from onnxruntime.transformers.onnx_model import OnnxModel
 
 from minefire.core.images import Pixels
 from minefire.export.graph import decoding_nodes
+from minefire.export.inspection import inner_tensors
 
 
 def convert_to_fp16(source: Path, target: Path) -> None:
@@ -33,13 +33,7 @@ def overflows(path: Path, frames: Sequence[Pixels]) -> bool:
     """
     model = onnx.shape_inference.infer_shapes(onnx.load(path))
     half = onnx.TensorProto.FLOAT16
-    model.graph.output.extend(
-        value for value in model.graph.value_info if value.type.tensor_type.elem_type == half
-    )
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.log_severity_level = 3
-    session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+    names = [value.name for value in model.graph.value_info if value.type.tensor_type.elem_type == half]
     return not all(
-        np.isfinite(tensor).all() for frame in frames for tensor in session.run(None, {"image": frame[None]})
+        np.isfinite(each).all() for tensors in inner_tensors(model, names, frames) for each in tensors
     )

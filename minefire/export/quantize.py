@@ -8,7 +8,10 @@ import onnx
 from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
 
 from minefire.core.images import Pixels
+from minefire.export.equalize import equalize
 from minefire.export.graph import decoding_nodes
+from minefire.export.inspection import own_convolutions
+from minefire.export.rounding import round_weights
 
 
 class _Frames(CalibrationDataReader):
@@ -19,15 +22,13 @@ class _Frames(CalibrationDataReader):
         return next(({"image": frame[None]} for frame in self._frames), None)
 
 
-def _is_depthwise(node: onnx.NodeProto) -> bool:
-    return any(attribute.name == "group" and attribute.i > 1 for attribute in node.attribute)
-
-
-def convert_to_int8(source: Path, target: Path, frames: Sequence[Pixels], *, depthwise: bool = True) -> None:
+def convert_to_int8(source: Path, target: Path, frames: Sequence[Pixels]) -> None:
     """Calibrates on letterboxed `frames`. Each head's last layer stays in float, so scores stay distinct."""
     model = onnx.load(source)
     in_float = [node.name for node in decoding_nodes(model.graph)]
-    in_float += [node.name for node in model.graph.node if not depthwise and _is_depthwise(node)]
+    equalize(model, frames)
+    with_bias = [layer for layer in own_convolutions(model.graph) if len(layer.input) == 3]
+    round_weights(model, [layer for layer in with_bias if layer.name not in in_float], frames)
     logging.disable(logging.WARNING)  # It advises on the root logger at every call.
     try:
         quantize_static(
@@ -37,12 +38,9 @@ def convert_to_int8(source: Path, target: Path, frames: Sequence[Pixels], *, dep
             op_types_to_quantize=["Conv", "Relu"],
             nodes_to_exclude=in_float,
             per_channel=True,
-            # Seven-bit weights cannot saturate on a CPU without VNNI.
             reduce_range=True,
             activation_type=QuantType.QUInt8,
             weight_type=QuantType.QInt8,
-            # The mean of each frame's extremes wastes fewer levels on outliers than the overall extremes.
-            extra_options={"CalibMovingAverage": True},
         )
     finally:
         logging.disable(logging.NOTSET)

@@ -7,8 +7,10 @@ from minefire.core.bundle import verify_bundle
 from minefire.core.errors import MinefireError
 from minefire.data.prepare import load_dataset
 from minefire.export import bundle
+from minefire.export.equalize import equalize
 from minefire.export.graph import export_onnx
 from minefire.export.half import convert_to_fp16, overflows
+from minefire.export.inspection import inner_tensors
 from minefire.export.parity import check_parity
 from minefire.export.quantize import convert_to_int8
 from minefire.runtime.engines import cpu_engine
@@ -41,6 +43,14 @@ def test_a_graph_that_differs_from_pytorch_is_caught(trained, tiny_bundle):
         check_parity(trained.network, engine, FRAMES)
 
 
+def test_equalizing_changes_the_weights_but_not_the_outputs(tiny_bundle):
+    original, equalized = (onnx.load(tiny_bundle / "model-fp32.onnx") for _ in range(2))
+    equalize(equalized, FRAMES)
+    assert equalized != original
+    (before,), (after,) = (next(inner_tensors(model, ["scores"], FRAMES)) for model in (original, equalized))
+    np.testing.assert_allclose(after, before, atol=1e-4)
+
+
 def test_an_overflow_inside_the_fp16_graph_is_caught(trained, tmp_path):
     with torch.no_grad():
         for head in trained.network.heads:
@@ -53,8 +63,8 @@ def test_an_overflow_inside_the_fp16_graph_is_caught(trained, tmp_path):
 
 
 def test_a_precision_that_loses_accuracy_is_not_shipped(trained, demo_data, tmp_path, monkeypatch, caplog):
-    def badly_calibrated(source, target, frames, depthwise):
-        convert_to_int8(source, target, [np.full_like(frames[0], 114)], depthwise=depthwise)
+    def badly_calibrated(source, target, frames):
+        convert_to_int8(source, target, [np.full_like(frames[0], 114)])
 
     monkeypatch.setattr(bundle, "convert_to_int8", badly_calibrated)
     manifest = bundle.export_bundle(trained, load_dataset(demo_data), tmp_path / "out", ["int8"])

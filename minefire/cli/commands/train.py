@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from minefire.cli.commands.data import MapOption, parse_class_map
+from minefire.cli.commands.data import MapOption, Unlabelled, UnlabelledOption, parse_class_map
 
 app = typer.Typer()
 
@@ -29,6 +29,7 @@ def train(
         int | None, typer.Option(help="Seeds the weights, the order and the augmentation.")
     ] = None,
     class_map: MapOption = None,
+    unlabelled: UnlabelledOption = Unlabelled.SET_ASIDE,
 ) -> None:
     """Train and export one model, without a workspace.
 
@@ -48,7 +49,7 @@ def train(
         "seed": seed,
     }
     recipe = recipe_for(model, **{key: value for key, value in given.items() if value is not None})
-    dataset = load_dataset(data, class_map=parse_class_map(class_map))
+    dataset = load_dataset(data, class_map=parse_class_map(class_map), unlabelled=unlabelled.value)
     out.mkdir(parents=True, exist_ok=True)
     staging_folder(out)  # Refuses an unfit folder now, and not after training.
 

@@ -62,18 +62,21 @@ def assign(outputs: DenseOutputs, targets: Targets) -> Assignment:
     return Assignment(images[owners], cells[won], boxes[owners], class_ids[owners], quality[won])
 
 
+def aligned_class_loss(outputs: DenseOutputs, targets: Targets, positive: Assignment) -> Tensor:
+    """Summed over cells and over the classes that each image labels."""
+    logits = outputs.class_logits.float()
+    wanted = torch.zeros_like(logits)
+    wanted[positive.images, positive.cells, positive.class_ids] = positive.quality
+    known = targets.labelled[:, None] | (wanted > 0)
+    return F.binary_cross_entropy_with_logits(logits, wanted, known.float(), reduction="sum")
+
+
 def task_aligned_loss(
     outputs: DenseOutputs, targets: Targets, images: Tensor, *, use_mpdiou: bool
 ) -> dict[str, Tensor]:
     """The weighted `box` (MPDIoU or CIoU), `class` and `dfl` terms. `images` gives only the size."""
     positive = assign(outputs, targets)
     total_quality = positive.quality.sum().clamp(min=1)
-
-    logits = outputs.class_logits.float()
-    wanted = torch.zeros_like(logits)
-    wanted[positive.images, positive.cells, positive.class_ids] = positive.quality
-    known = targets.labelled[:, None] | (wanted > 0)
-    class_loss = F.binary_cross_entropy_with_logits(logits, wanted, known.float(), reduction="sum")
 
     edges = outputs.edge_logits[positive.images, positive.cells]
     centres, strides = outputs.centres[positive.cells], outputs.strides[positive.cells]
@@ -83,6 +86,6 @@ def task_aligned_loss(
     dfl = distribution_focal_loss(edges, boxes_to_distances(centres, positive.boxes) / strides)
     return {
         "box": BOX_GAIN * ((1 - fit) * positive.quality).sum() / total_quality,
-        "class": CLASS_GAIN * class_loss / total_quality,
+        "class": CLASS_GAIN * aligned_class_loss(outputs, targets, positive) / total_quality,
         "dfl": DFL_GAIN * (dfl * positive.quality).sum() / total_quality,
     }
