@@ -70,7 +70,7 @@ def main(folder: Path, only_generate: bool = False) -> None:
             seconds, megabytes = run(command, Path(scratch) / cache)
             state = f"{ADDED} of them new" if part == "added" else "none cached"
             print(
-                f"{images:,} images, {state}: {seconds:.1f} s, {images / seconds:.0f} images/s, {megabytes:.0f} MB"
+                f"{images:,} images, {state}: {seconds:.1f} s, {images / seconds:.0f}/s, {megabytes:.0f} MB"
             )
 
 

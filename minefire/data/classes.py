@@ -3,10 +3,10 @@
 import difflib
 import json
 import shlex
-import unicodedata
 from collections.abc import Mapping, Sequence
 from functools import cache
 
+from minefire.data.listing import fold
 from minefire.data.settings import DROP, SourceSettings
 
 _SYNONYMS = {
@@ -17,7 +17,7 @@ _MEANING = {word: meaning for meaning, words in _SYNONYMS.items() for word in wo
 
 
 def _plain(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).strip().casefold()
+    return fold(name).strip()
 
 
 def canonical(name: str) -> str:

@@ -33,6 +33,7 @@ _WORKING_WIDTH = 320
 _CHANGED_LEVELS, _MIN_CHANGED_SHARE = 20, 0.002
 _MIN_HISTOGRAM_DISTANCE = 0.01
 _MIN_SHARPNESS = 0.004  # The variance of the Laplacian over that of the image, so that dim is not blurred
+_ROUNDING_DETAIL = 2.0  # What rounding to 8 bits adds to that variance in any image
 _MIN_ENTROPY_BITS = 3.0
 
 
@@ -50,7 +51,7 @@ class _Frame:
 
 
 def harvest(video: Path, store: FrameStore, detect: Detect | None, fire_free: bool) -> Counter[str]:
-    """Adds frames to `store` and counts what became of the candidates. Frames already there are left alone.
+    """Adds frames to `store` and counts what became of the candidates. Labels already there are left alone.
 
     Detections become drafts. In `fire_free` footage they mark the frames that fool the model: those come
     first, then glare and dust, and all are stored as negatives.
@@ -67,7 +68,7 @@ def harvest(video: Path, store: FrameStore, detect: Detect | None, fire_free: bo
             name = f"{prefix}-{frame.seconds:08.1f}s"
             tally["frames"] += 1
             tally["with detections"] += bool(frame.detections)
-            if name not in store:
+            if not store.is_confirmed(name) and (fire_free or not store.has_draft(name)):
                 store.add(name, frame.jpeg, scene, [] if fire_free else frame.detections, confirmed=fire_free)
     return tally
 
@@ -116,7 +117,8 @@ def find_flaw(grey: Grey) -> str | None:
     is_light_in_the_dark = np.median(grey) < 64 and grey.max() > 128
     if entropy < _MIN_ENTROPY_BITS and not is_light_in_the_dark:
         return "badly exposed"
-    return "blurred" if cv2.Laplacian(grey, cv2.CV_32F).var() < _MIN_SHARPNESS * grey.var() else None
+    detail = cv2.Laplacian(grey, cv2.CV_32F).var() - _ROUNDING_DETAIL
+    return "blurred" if detail < _MIN_SHARPNESS * grey.var() else None
 
 
 def _choose(frames: list[_Frame], fire_free: bool) -> list[_Frame]:

@@ -7,6 +7,11 @@ from typing import NamedTuple
 from minefire.data.dataset import Split
 
 
+def printable(text: str) -> str:
+    """A file name may hold control characters, or bytes that are not UTF-8."""
+    return "".join(each if each.isprintable() or each == "\n" else ascii(each)[1:-1] for each in text)
+
+
 class Fault(NamedTuple):
     """Why a file was set aside. Paths are relative to the source."""
 
@@ -16,7 +21,7 @@ class Fault(NamedTuple):
     image: str | None = None
 
     def __str__(self) -> str:
-        return f"{self.file}, line {self.line}: {self.cause}" if self.line else f"{self.file}: {self.cause}"
+        return printable(f"{self.file}{f', line {self.line}' if self.line else ''}: {self.cause}")
 
 
 class LabelError(Exception):
@@ -53,6 +58,8 @@ class Found:
     format: str
     labels: dict[str, Labels] = field(default_factory=dict)
     faults: list[Fault] = field(default_factory=list)  # Of files that lead to no image
+    unreadable: list[Fault] = field(default_factory=list)  # Files that may label many images
+    notes: list[str] = field(default_factory=list)
     splits: dict[Split, set[str]] = field(default_factory=dict)
     class_names: set[str] = field(default_factory=set)  # Listed by the source, whether used or not
 

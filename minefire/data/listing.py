@@ -34,7 +34,7 @@ def stem(file: str) -> str:
 
 def fold(name: str) -> str:
     """Windows ignores case, and macOS spells accents its own way."""
-    return unicodedata.normalize("NFC", name).casefold()
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 def _split_of(match: re.Match[str] | None) -> Split | None:

@@ -62,8 +62,10 @@ def read_source(settings: SourceSettings, classes: Sequence[str], root: Path, na
     place, chosen_file = locate(settings, root)
     folder, archive = (place, None) if place.is_dir() else (unpack(place), place)
     listing = Listing(folder)
-    found, notes = find_labels(listing, chosen_file, settings)
-    source = Source(name or settings.name, folder, archive, found.format, faults=found.faults, notes=notes)
+    found = find_labels(listing, chosen_file, settings)
+    source = Source(
+        name or settings.name, folder, archive, found.format, faults=found.faults, notes=found.notes
+    )
     splits, scenes = given_splits(listing, found.splits), declared_scenes(listing)
     facts, undecodable = read_facts(folder, listing.images)
     reader = _BoxReader(settings, classes, source)

@@ -122,6 +122,8 @@ class Splitter:
                     kind = "model-labelled" if item.model_labelled else claim
                     outcomes[f"Left out {{:,}} {kind} images whose scene is in {target}."] += 1
                     continue
+                if self._wishes[image] not in (target, None):
+                    outcomes[f"Overruled the source for {{:,}} images: their scene stays in {target}."] += 1
                 self.splits[image] = self._record.images[item.sha256] = target
                 if name := self._finder.names[image]:
                     self._record.scenes[name] = target

@@ -35,7 +35,7 @@ class FrameStore:
 
     def __enter__(self) -> Self:
         description, table = self.folder / "data.yaml", self.folder / SCENE_TABLE
-        is_ours = table.is_file() and description.is_file()
+        is_ours = table.is_file() and table.read_bytes().startswith(_HEADER.strip().encode())
         if not is_ours and any(self.folder.glob("[!.]*")):
             raise MinefireError(f"{self.folder}: holds other files. Choose a new or an empty folder.")
         if is_ours and read_yaml(description) != {"names": self.classes}:
@@ -69,6 +69,9 @@ class FrameStore:
 
     def is_confirmed(self, name: str) -> bool:
         return (self.folder / "labels" / f"{safe_name(name)}.txt").exists()
+
+    def has_draft(self, name: str) -> bool:
+        return (self.folder / DRAFTS_FOLDER / f"{safe_name(name)}.txt").exists()
 
     def remove(self, name: str) -> None:
         name = safe_name(name)

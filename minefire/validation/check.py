@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from minefire.data.labels import printable
 from minefire.data.prepared import Findings, PreparedData
 from minefire.validation.drift import ACCEPTED_NAME, accept, measure_drift, profile
 from minefire.validation.report import write_report
@@ -35,7 +36,7 @@ class Verdict:
                 f"  {split:<5} {counts['images']:>7,} images {counts['scenes']:>7,} scenes   {boxes}"
             )
         lines.append("Passed: fit to train on." if self.passed else "Failed. Mend this, then check again:")
-        return "\n".join([*lines, *self.problems, f"Report: {self.report}"])
+        return printable("\n".join([*lines, *self.problems, f"Report: {self.report}"]))
 
     def as_dict(self) -> dict[str, Any]:
         sources = [

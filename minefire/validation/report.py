@@ -16,6 +16,7 @@ from minefire.core.images import Pixels, read_image
 from minefire.core.letterbox import resize_long_side
 from minefire.data.archive import unpack
 from minefire.data.dataset import SPLITS, Sample
+from minefire.data.labels import printable
 from minefire.data.location import locate
 from minefire.data.prepared import PreparedData
 from minefire.evaluation.documents import write_csv, write_page
@@ -35,8 +36,10 @@ def write_report(path: Path, prepared: PreparedData, tables: Tables, **verdict: 
         for source, place in zip(findings.sources, places, strict=True)
     }
     faults = [(source.name, fault) for source in findings.sources for fault in source.faults]
-    write_csv(path.with_name("faults.csv"), [{"source": name, **fault._asdict()} for name, fault in faults])
-    write_csv(
+    _write_table(
+        path.with_name("faults.csv"), [{"source": name, **fault._asdict()} for name, fault in faults]
+    )
+    _write_table(
         path.with_name("leaks.csv"),
         [dict(image) | {f"twin_{key}": value for key, value in twin} for image, twin in findings.leaks],
     )
@@ -73,6 +76,10 @@ def write_report(path: Path, prepared: PreparedData, tables: Tables, **verdict: 
     )
 
 
+def _write_table(path: Path, rows: list[dict[str, Any]]) -> None:
+    write_csv(path, [{key: printable(str(cell or "")) for key, cell in row.items()} for row in rows])
+
+
 def _spread(things: Sequence[Thing], count: int) -> list[Thing]:
     return [things[at * len(things) // count] for at in range(count)] if len(things) > count else list(things)
 
@@ -88,7 +95,8 @@ def _with_boxes(sample: Sample, classes: Sequence[str]) -> Pixels | None:
     if (pixels := _thumbnail(sample.path, 320)) is None:
         return None
     boxes = (sample.boxes * pixels.shape[1] / sample.width).tolist()
-    labels = [Detection(classes[at], 1, tuple(box)) for at, box in zip(sample.class_ids, boxes, strict=True)]
+    names = [classes[at] if at < len(classes) else str(at) for at in sample.class_ids]
+    labels = [Detection(name, 1, tuple(box)) for name, box in zip(names, boxes, strict=True)]
     return draw_detections(pixels, labels, scores=False)
 
 

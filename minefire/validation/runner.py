@@ -23,6 +23,7 @@ _STYLE = """<style>
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 70rem; margin: 1rem auto; padding: 0 1rem }
 table { border-collapse: collapse } td, th { border: 1px solid #ddd; padding: .2rem .6rem; text-align: left }
 .modal, nav, footer, button, #navigation, .btn { display: none !important }
+.fa-check-circle::before { content: "passed" } .fa-times::before { content: "FAILED"; color: #b42318 }
 </style>"""
 
 

@@ -109,7 +109,7 @@ def harvest(
     detector = None
     if bundle:
         from minefire.runtime.detector import Detector
-        from minefire.runtime.fetch import locate_bundle
+        from minefire.runtime.locate import locate_bundle
 
         detector = Detector.load(locate_bundle(bundle))
     with FrameStore(out, detector.classes if detector else DEFAULT_CLASSES) as store:

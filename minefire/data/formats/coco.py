@@ -19,7 +19,7 @@ def read_coco(listing: Listing, chosen: str | None = None) -> Found:
             if _is_coco(document):
                 _read_document(document, file, listing, found)
         except LabelError as error:
-            found.faults.append(Fault(file, error.cause, error.line))
+            found.unreadable.append(Fault(file, error.cause, error.line))
     return found
 
 
@@ -69,9 +69,10 @@ def _read_document(document: dict[str, Any], file: str, listing: Listing, found:
     annotations: dict[str, list[dict[str, Any]]] = {}
     for annotation in _entries(document, "annotations", "image_id"):
         annotations.setdefault(_id(annotation["image_id"]), []).append(annotation)
-    # Its boxes belong to one of the images, and that one would pass for a negative.
-    if unlisted := sorted(annotations.keys() - uses.keys()):
-        raise LabelError(f"an annotation has the image_id {unlisted[0]}, which is not in `images`")
+    for unlisted in sorted(annotations.keys() - uses.keys()):
+        found.faults.append(
+            Fault(file, f"annotations have the image_id {unlisted}, which is not in `images`")
+        )
     found.class_names.update(names.values())
     split = split_of_name(file)
     for entry in entries:

@@ -13,8 +13,8 @@ from minefire.data.settings import SourceSettings
 _UNREADABLE_IMAGES = (".avif", ".heic", ".heif")
 
 
-def find_labels(listing: Listing, chosen: Path | None, settings: SourceSettings) -> tuple[Found, list[str]]:
-    """The labels in the format that covers most images, with gaps filled from the others, and notes."""
+def find_labels(listing: Listing, chosen: Path | None, settings: SourceSettings) -> Found:
+    """The labels in the format that covers most images, with gaps filled from the others."""
     if chosen is None:
         formats = [read_coco(listing), read_voc(listing), read_yolo(listing, None, settings.class_map)]
     elif chosen.suffix.lower() == ".json":
@@ -24,16 +24,19 @@ def find_labels(listing: Listing, chosen: Path | None, settings: SourceSettings)
     else:
         formats = [read_yolo(listing, chosen, settings.class_map)]
     main, *others = sorted(formats, key=lambda found: (-len(found.labels), -len(found.faults)))
-    notes = []
     for other in others:
         if doubled := len(other.labels.keys() & main.labels.keys()):
-            notes.append(f"{doubled:,} images also have {other.format} labels, which were not read.")
+            main.notes.append(f"{doubled:,} images also have {other.format} labels, which were not read.")
         if other.labels.keys() - main.labels.keys():
             main.format += f" and {other.format}"
             main.labels = other.labels | main.labels
             main.faults += other.faults
             main.class_names |= other.class_names
         main.splits = main.splits or other.splits
+    unreadable = [fault for found in formats for fault in found.unreadable]
+    if unreadable and not main.labels.keys() >= set(listing.images):  # Its images could pass for negatives.
+        raise MinefireError(f"{settings.path}: {unreadable[0]}")
+    main.faults += main.unreadable
     if not main.labels and not main.faults:
         main.format = "no labels"
         if listing.images and not settings.negatives and settings.unlabelled != "negative":
@@ -44,4 +47,4 @@ def find_labels(listing: Listing, chosen: Path | None, settings: SourceSettings)
             )
     cause = "this kind of image cannot be read. Convert it to JPEG."
     main.faults += [Fault(file, cause) for file in listing.files(*_UNREADABLE_IMAGES)]
-    return main, notes
+    return main

@@ -8,7 +8,7 @@ from minefire.core.errors import MinefireError
 from minefire.data.dataset import Split
 from minefire.data.formats.split_lists import MAX_LIST_BYTES
 from minefire.data.labels import LabelError
-from minefire.data.listing import Listing, split_of_folder
+from minefire.data.listing import Listing, fold, split_of_folder
 
 SCENE_TABLE = "scenes.csv"
 
@@ -34,7 +34,7 @@ def declared_scenes(listing: Listing) -> dict[str, SceneRow]:
             exact = folder + slash + written
             matches = [exact] if exact in images else listing.resolve(written, file)
             if len(matches) == 1:
-                scenes[matches[0]] = SceneRow(folder + slash + scene, split)
+                scenes[matches[0]] = SceneRow(folder + slash + " ".join(fold(scene).split()), split)
         if rows and images and len(scenes) == before:
             raise MinefireError(
                 f"{listing.root / file}: none of its images is here, such as {next(iter(rows))!r}. "

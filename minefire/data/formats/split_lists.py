@@ -6,8 +6,8 @@ from typing import Any
 
 from minefire.core.errors import MinefireError
 from minefire.data.dataset import SPLITS, Split
-from minefire.data.labels import LabelError
-from minefire.data.listing import Listing, split_of_folder, split_of_name
+from minefire.data.labels import Found, LabelError
+from minefire.data.listing import Listing, fold, split_of_folder, split_of_name
 
 MAX_LIST_BYTES = 256 << 20
 _LIST_NAME = re.compile(r"(\d{4}_|autosplit_)?(train|trainval|val|valid|validation|test)(\d{4})?\.txt")
@@ -52,14 +52,14 @@ def _listed_images(listing: Listing, file: str) -> set[str]:
     return {images[0] for images in matches if len(images) == 1}
 
 
-def splits_in_yaml(listing: Listing, file: str, fields: dict[str, Any]) -> dict[Split, set[str]]:
-    claims: dict[Split, set[str]] = {}
+def add_yaml_splits(found: Found, listing: Listing, file: str, fields: dict[str, Any]) -> None:
     for key, split in _YAML_KEYS.items():
         entries = fields.get(key)
-        for entry in entries if isinstance(entries, list) else [entries]:
-            if isinstance(entry, str) and (images := _images_at(listing, dirname(file), entry)):
-                claims.setdefault(split, set()).update(images)
-    return claims
+        for entry in filter(None, entries if isinstance(entries, list) else [entries]):
+            if images := _images_at(listing, dirname(file), str(entry)):
+                found.splits.setdefault(split, set()).update(images)
+            else:
+                found.notes.append(f"In {file}, `{key}: {entry}` leads to no image.")
 
 
 def _images_at(listing: Listing, base: str, written: str) -> set[str]:
@@ -70,8 +70,10 @@ def _images_at(listing: Listing, base: str, written: str) -> set[str]:
         if path.lower().endswith(".txt"):
             if (listing.root / path).is_file():
                 return _listed_images(listing, path)
-        elif (listing.root / path).is_dir():
-            return {image for image in listing.images if path == "." or image.startswith(f"{path}/")}
+        else:
+            wanted = "" if path == "." else fold(f"{path}/")
+            if images := {image for image in listing.images if fold(image).startswith(wanted)}:
+                return images
         if split_of_folder(basename(parts[start])):  # What is left of `test/images` is any split's folder.
             break
     return set()

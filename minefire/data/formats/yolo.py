@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 
-from minefire.data.formats.split_lists import splits_in_yaml
+from minefire.data.formats.split_lists import add_yaml_splits
 from minefire.data.formats.yolo_names import ClassIds, find_name_files
 from minefire.data.labels import Fault, Found, LabelError, Labels, Row, enclosing_box, number
 from minefire.data.listing import DRAFTS_FOLDER, Listing, ambiguous, no_image
@@ -41,14 +41,13 @@ def read_yolo(listing: Listing, chosen_yaml: Path | None, mapped: Collection[str
             found.add(image, labels)
     for each in name_files:
         found.class_names.update(each.names.values())
-        for split, images_in_split in splits_in_yaml(listing, each.file, each.fields).items():
-            found.splits.setdefault(split, set()).update(images_in_split)
+        add_yaml_splits(found, listing, each.file, each.fields)
     return found
 
 
 def parse_rows(text: str, labels: Labels, name_of: Callable[[int, int], str], has_keypoints: bool) -> None:
     for line, content in enumerate(text.splitlines(), 1):
-        fields = _split_fields(content.partition("#")[0])
+        fields = _split_fields(content.partition("#")[0].replace('"', ""))
         if not fields:
             continue
         values = [number(field, "a coordinate", line) for field in fields[1:]]

@@ -1,0 +1,1 @@
+from support.label_sets import private_cache  # noqa: F401

@@ -1,0 +1,251 @@
+"""Scenes, leaks and splits that stick."""
+
+import shutil
+from collections import Counter
+
+import cv2
+import numpy as np
+import pytest
+
+from minefire.core.errors import MinefireError
+from minefire.core.images import encode_jpeg
+from minefire.data.looks import describe_look, group_twins
+from minefire.data.naming import video_of
+from minefire.data.prepare import load_dataset, prepare, settings_for
+from support.label_sets import FIRE_ROW, NAMES, ROWS, SMOKE_ROW, jpeg, split_yolo, view, voc, write, yolo
+
+
+def frame(name, pixels, folder="", quality=90):
+    return {f"{folder}images/{name}.jpg": encode_jpeg(pixels, quality), f"{folder}labels/{name}.txt": ROWS}
+
+
+def blend(first, second):
+    return cv2.addWeighted(first, 0.5, second, 0.5, 0)
+
+
+# The two ends are too unlike to be twins, and the bridge is a twin of both.
+ONE_END, OTHER_END = blend(view(900), view(901)), blend(view(900), view(902))
+BRIDGE = blend(ONE_END, OTHER_END)
+
+
+def splits_of(source, state=None):
+    prepared = prepare(settings_for(source), source, state)
+    assert prepared.problems == []
+    return {sample.path.stem: sample.split for sample in prepared.dataset.samples}
+
+
+def scene_sizes(source):
+    samples = prepare(settings_for(source), source, None).dataset.samples
+    return sorted(Counter(sample.scene for sample in samples).values(), reverse=True)
+
+
+COPIES = {
+    "re-encoded": lambda image: image,
+    "mirrored": lambda image: image[:, ::-1],
+    "upside down": lambda image: image[::-1],
+    "stretched": lambda image: cv2.resize(image, (416, 416)),
+    "darker": lambda image: image // 3,
+    "between bars": lambda image: np.pad(image, ((48, 48), (0, 0), (0, 0))),
+    "with a flame": lambda image: cv2.circle(image, (60, 50), 14, (0, 160, 255), cv2.FILLED),
+}
+
+
+@pytest.mark.parametrize("change", COPIES.values(), ids=COPIES)
+def test_a_copy_joins_its_originals_scene(change, tmp_path):
+    source = write(tmp_path / "set", yolo(range(5)) | frame("copy", change(view(0)), quality=40))
+    assert scene_sizes(source) == [2, 1, 1, 1, 1]
+
+
+def test_bars_and_frame_numbers_do_not_join_unrelated_images(tmp_path):
+    files = {"data.yaml": NAMES}
+    for seed in range(20):
+        files |= frame(f"img_{seed:04d}", np.pad(view(seed), ((50, 50), (0, 0), (0, 0)), constant_values=255))
+    assert scene_sizes(write(tmp_path / "set", files)) == [1] * 20
+
+
+def test_numbered_frames_follow_a_moving_camera(tmp_path):
+    wall = cv2.resize(np.random.default_rng(0).integers(0, 160, (3, 8, 3), np.uint8), (400, 100))
+    wall += np.hstack([view(1, 90), view(2, 90)])
+    files = {"data.yaml": NAMES} | frame("img_9", view(3))
+    for number, left in enumerate([0, 0, 1, 1, 2, 14, 26, 38]):
+        files |= frame(f"img_{number}", wall[:, left : left + 200])
+    assert scene_sizes(write(tmp_path / "set", files)) == [8, 1]
+
+
+@pytest.mark.parametrize(
+    ("name", "video"),
+    [
+        ("pit_mp4-12", "pit_mp4"),
+        ("pit.avi_000012", "pit.avi"),
+        ("belt-2_frame_0012", "belt-2"),
+        ("video3_0012", "video3"),
+        ("img_0001", None),
+        ("frame_0001", None),
+        ("fire_frame_0001", None),
+    ],
+)
+def test_video_names(name, video):
+    assert video_of(name) == video
+
+
+def test_names_and_the_scene_table_join_what_looks_different(tmp_path):
+    files = yolo(range(3)) | {"scenes.csv": "Scene;Image\r\nbelt;images\\0x.jpg\r\nbelt;1x.jpg\r\n"}
+    for seed in range(10, 13):
+        files |= frame(f"pit_mp4-{seed}_jpg.rf.{seed}a", view(seed))
+    assert scene_sizes(write(tmp_path / "set", files)) == [3, 2, 1]
+
+
+@pytest.mark.parametrize(("others", "sizes"), [(0, [2]), (3, [1] * 5)])
+def test_roboflow_namesakes_are_one_scene_only_in_an_augmented_split(others, sizes, tmp_path):
+    files = {"data.yaml": NAMES} | frame("a_jpg.rf.1", view(0)) | frame("a_jpg.rf.2", np.rot90(view(0)))
+    for seed in range(1, others + 1):
+        files |= frame(f"{seed}b_jpg.rf.3", view(seed))
+    assert scene_sizes(write(tmp_path / "set", files)) == sizes
+
+
+def test_adding_to_known_groups_equals_starting_afresh():
+    looks, needed = map(np.array, zip(*(describe_look(view(seed % 290)) for seed in range(600)), strict=True))
+    for groups in (group_twins(looks, needed), group_twins(looks, needed, np.arange(100))):
+        assert len(set(groups)) == 290 and (groups[290:] == groups[:310]).all()
+
+
+def test_removing_the_image_that_joined_two_scenes_parts_them(tmp_path):
+    source = write(
+        tmp_path / "set",
+        {"data.yaml": NAMES} | frame("one", ONE_END) | frame("other", OTHER_END) | frame("both", BRIDGE),
+    )
+    assert scene_sizes(source) == [3]
+    for file in list(source.rglob("both.*")):
+        file.unlink()
+    assert scene_sizes(source) == [1, 1]
+
+
+def test_each_stratum_is_split_seven_two_one(tmp_path):
+    strata = [(FIRE_ROW, 255), (SMOKE_ROW, 255), (FIRE_ROW, 70), ("", 255)]
+    for number, (rows, top) in enumerate(strata):
+        write(tmp_path / "set", yolo(range(100 * number, 100 * number + 20), rows=rows, top=top))
+    splits = splits_of(tmp_path / "set")
+    for number in range(len(strata)):
+        counts = Counter(splits[f"{seed}x"] for seed in range(100 * number, 100 * number + 20))
+        assert counts == pytest.approx({"train": 14, "val": 4, "test": 2}, abs=1)
+
+
+def test_three_scenes_fill_three_splits_and_one_cannot(tmp_path):
+    assert sorted(splits_of(write(tmp_path / "three", yolo(range(3)))).values()) == ["test", "train", "val"]
+    with pytest.raises(MinefireError, match="Too few scenes"):
+        load_dataset(write(tmp_path / "one", yolo([0]) | frame("copy", view(0))))
+
+
+LISTED = yolo(range(3))
+OWN_SPLITS = {
+    "folders": yolo([0], "train/") | yolo([1], "valid/") | yolo([2], "test/"),
+    "stale yaml": yolo([0], "a/")
+    | yolo([1], "b/")
+    | yolo([2], "c/")
+    | {"data.yaml": NAMES + "train: ../a/images\nval: C:\\set\\b\\images\ntest: [old/c/images]"},
+    "darknet lists": LISTED
+    | {"train.txt": "data/images/0x.jpg\n", "valid.txt": "/old/images/1x.jpg", "test.txt": "./images/2x.jpg"},
+    "image sets": {f"JPEGImages/{seed}x.jpg": jpeg(seed) for seed in range(3)}
+    | {f"Annotations/{seed}x.xml": voc() for seed in range(3)}
+    | {
+        f"ImageSets/Main/{n}.txt": ids for n, ids in {"trainval": "0x\n1x", "val": "1x", "test": "2x"}.items()
+    },
+}
+
+
+@pytest.mark.parametrize("files", OWN_SPLITS.values(), ids=OWN_SPLITS)
+def test_a_clean_split_is_kept(files, tmp_path):
+    prepared = prepare(settings_for(write(tmp_path / "set", files)), tmp_path, None)
+    assert {s.path.stem: s.split for s in prepared.dataset.samples} == {
+        "0x": "train",
+        "1x": "val",
+        "2x": "test",
+    }
+    assert prepared.findings.notes == []
+
+
+@pytest.mark.parametrize(
+    ("files", "counts"),
+    [
+        (split_yolo(test=0), {"train": 18, "val": 6, "test": 2}),
+        (split_yolo(val=0), {"train": 16, "val": 4, "test": 4}),
+        (yolo(range(10), "test/"), {"train": 7, "val": 2, "test": 1}),
+        (
+            yolo(range(10)) | {"data.yaml": NAMES + "train: images\nval: images"},
+            {"train": 7, "val": 2, "test": 1},
+        ),
+    ],
+)
+def test_missing_splits_are_made(files, counts, tmp_path):
+    source = write(tmp_path / "set", files)
+    first = splits_of(source, tmp_path / "state")
+    assert Counter(first.values()) == counts
+    assert splits_of(source, tmp_path / "state") == first
+
+
+def test_a_small_leak_costs_only_the_train_twin(tmp_path):
+    source = write(tmp_path / "set", split_yolo() | frame("twin", view(200)[:, ::-1], "train/"))
+    for _ in range(2):
+        prepared = prepare(settings_for(source), source, tmp_path / "state")
+        assert Counter(s.split for s in prepared.dataset.samples) == {"train": 20, "val": 6, "test": 4}
+        ((image, twin),) = prepared.findings.leaks
+        assert (image.name, twin.name) == ("test/images/200x.jpg", "train/images/twin.jpg")
+
+
+def test_val_and_test_stay_whole_when_only_train_ties_them(tmp_path):
+    ends = frame("one", ONE_END, "val/") | frame("other", OTHER_END, "test/")
+    splits = splits_of(write(tmp_path / "set", split_yolo(val=12) | ends | frame("bridge", BRIDGE, "train/")))
+    assert (splits["one"], splits["other"], "bridge" in splits) == ("val", "test", False)
+
+
+def test_a_large_leak_is_split_again(tmp_path):
+    files = yolo(range(20), "train/")
+    for seed in range(8):
+        files |= frame(f"twin{seed}x", view(seed), "val/", 50)
+    source = write(tmp_path / "set", files)
+    splits = splits_of(source)
+    assert len(splits) == 28 and all(splits[f"twin{seed}x"] == splits[f"{seed}x"] for seed in range(8))
+    assert "splitting it again" in prepare(settings_for(source), source, None).findings.notes[1]
+
+
+def test_new_data_never_moves_an_old_scene(tmp_path):
+    source, state = write(tmp_path / "set", yolo(range(20))), tmp_path / "state"
+    before = splits_of(source, state)
+    held_out = next(name for name, split in before.items() if split == "test")
+    write(source, yolo(range(20, 50)) | frame("twin", view(int(held_out[:-1])), quality=50))
+    after = splits_of(shutil.move(source, tmp_path / "renamed"), state)
+    assert after.items() >= before.items() and after["twin"] == "test"
+    assert Counter(after.values()) == pytest.approx({"train": 36, "val": 10, "test": 5}, abs=1)
+
+
+def test_a_bridge_is_left_out_and_blocks_nothing_else(tmp_path):
+    files = split_yolo() | frame("one", ONE_END, "train/") | frame("other", OTHER_END, "test/")
+    source, state = write(tmp_path / "set", files), tmp_path / "state"
+    before = splits_of(source, state)
+    assert splits_of(write(source, frame("bridge", BRIDGE)), state) == before
+    assert splits_of(write(source, frame("later", ONE_END, quality=50)), state) == before | {"later": "train"}
+
+
+def test_a_new_held_out_twin_of_a_trained_image_goes_to_train(tmp_path):
+    source, state = write(tmp_path / "set", split_yolo()), tmp_path / "state"
+    before = splits_of(source, state)
+    assert splits_of(write(source, frame("twin", view(0), "test/", 50)), state) == before | {"twin": "train"}
+
+
+def test_drafts_are_never_held_out(tmp_path):
+    files = split_yolo() | {"val/labels/100x.txt": ROWS.replace("\n", " 0.8\n")}
+    for seed in (200, *range(300, 310)):
+        files |= {f"images/draft{seed}x.jpg": jpeg(seed), f"model-labelled/draft{seed}x.txt": FIRE_ROW}
+    drafts = [s for s in load_dataset(write(tmp_path / "set", files)).samples if s.model_labelled]
+    assert [(s.split, s.labelled) for s in drafts] == [("train", (True, False))] * 10
+
+
+def test_the_public_sets(shared_data):
+    bench = load_dataset(shared_data / "fire-bench")
+    assert (len(bench.split("val")), len(bench.split("test"))) == (228, 423)
+    thermal = load_dataset(shared_data / "as-published/thermal-voc")
+    assert (len(thermal.samples), sum(len(sample.boxes) for sample in thermal.samples)) == (51, 146)
+    settings = settings_for(shared_data / "as-published/cctv-yolo", class_map={"default": "drop"})
+    cctv = prepare(settings, shared_data, None)
+    assert len(cctv.dataset.samples) == 979 and len(cctv.findings.leaks) >= 72
+    assert Counter(int(c) for sample in cctv.dataset.samples for c in sample.class_ids) == {0: 384, 1: 533}
