@@ -18,6 +18,7 @@ from minefire.data.dataset import Dataset, Sample
 from minefire.data.prepare import load_dataset
 from minefire.evaluation.images import evaluate
 from minefire.export.bundle import export_bundle
+from minefire.metrics.scoring import Scores
 from minefire.models.catalogue import CATALOGUE, recipe_for
 from minefire.models.recipe import Augmentation, Recipe
 from minefire.runtime.detector import Detector
@@ -64,12 +65,13 @@ def small_recipe(name: str) -> Recipe:
     )
 
 
-def overfit(name: str, dataset: Dataset) -> tuple[float, float]:
+def overfit(name: str, dataset: Dataset) -> tuple[Scores, list[str]]:
+    """The FP32 export's scores, and the precisions that the exporter accepted."""
     with tempfile.TemporaryDirectory() as scratch:
         trained = train(small_recipe(name), dataset, Path(scratch, "checkpoints"))
-        export_bundle(trained, dataset, Path(scratch, "bundle"), precisions=("fp32",))
-        scores = evaluate(Detector.load(Path(scratch, "bundle")), dataset.split("val")).scores
-    return scores.map50, scores.map50_95
+        manifest = export_bundle(trained, dataset, Path(scratch, "bundle"))
+        detector = Detector.load(Path(scratch, "bundle"), precision="fp32")
+        return evaluate(detector, dataset.split("val")).scores, list(manifest.precisions)
 
 
 def main() -> int:
@@ -82,13 +84,14 @@ def main() -> int:
 
     dataset = few_images(arguments.data)
     print(f"{IMAGES} images with {sum(len(sample.boxes) for sample in dataset.split('train'))} boxes\n")
-    print("| Model | mAP50 | mAP50-95 | CPU seconds |\n|---|---|---|---|")
+    print("| Model | mAP50 | mAP50-95 | Exported as | CPU seconds |\n|---|---|---|---|---|")
     worst = 1.0
     for name in arguments.models:
         began = time.process_time()
-        map50, map50_95 = overfit(name, dataset)
-        print(f"| `{name}` | {map50:.3f} | {map50_95:.3f} | {time.process_time() - began:.0f} |", flush=True)
-        worst = min(worst, map50)
+        scores, precisions = overfit(name, dataset)
+        figures = f"{scores.map50:.3f} | {scores.map50_95:.3f} | {', '.join(precisions)}"
+        print(f"| `{name}` | {figures} | {time.process_time() - began:.0f} |", flush=True)
+        worst = min(worst, scores.map50)
     return int(worst < LEAST_MAP50)
 
 

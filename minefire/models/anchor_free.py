@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from minefire.core.errors import MinefireError
 from minefire.core.settings import Settings, validated
 from minefire.models.layers.capan import CAPAN, EcaPosition
+from minefire.models.layers.coarse_conv import CoarseConvBlock
 from minefire.models.layers.conv import scale_channels
 from minefire.models.layers.efficientnet import efficientnet_b0
 from minefire.models.layers.fcos_head import STRIDES, FcosHead, FcosOutputs
@@ -52,7 +53,13 @@ def build(recipe: Recipe, num_classes: int) -> Model:
     if switches.neck == "fpn":
         neck = FPN(backbone.channels, channels, levels=len(STRIDES))
     else:
-        shortcuts = switches.neck == "capan"
-        neck = CAPAN(backbone.channels, channels, levels=len(STRIDES), eca=switches.eca, shortcuts=shortcuts)
+        neck = CAPAN(
+            backbone.channels,
+            channels,
+            levels=len(STRIDES),
+            eca=switches.eca,
+            shortcuts=switches.neck == "capan",
+            block=CoarseConvBlock,
+        )
     head = FcosHead(channels, num_classes, dfl=switches.dfl)
     return Model(AnchorFree(backbone=backbone, neck=neck, head=head), anchor_free_loss)

@@ -13,6 +13,7 @@ from minefire.models.layers.anchors import (
     boxes_to_offsets,
     offsets_to_boxes,
 )
+from minefire.models.layers.coarse_conv import CoarseConvBlock
 from minefire.models.layers.conv import ConvBlock, scale_channels
 from minefire.models.layers.stages import Stages
 from minefire.models.losses.anchor_matching import match_anchors, softmax_loss
@@ -31,7 +32,7 @@ NEGATIVES_PER_POSITIVE = 3
 
 def _extra_stage(in_channels: int, channels: int) -> nn.Module:
     return nn.Sequential(
-        ConvBlock(in_channels, channels // 2, 1), ConvBlock(channels // 2, channels, stride=2)
+        ConvBlock(in_channels, channels // 2, 1), CoarseConvBlock(channels // 2, channels, stride=2)
     )
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from minefire.core.errors import MinefireError
 from minefire.models.layers.ultralytics_parts import published_layers
 from minefire.models.layers.yolo_head import YoloHead
 from minefire.models.network import Model
@@ -46,7 +47,16 @@ class Neck(nn.Module):
         return [outputs[index] for index in self.for_head]
 
 
+def _attention_is_uneven(layer: Any) -> bool:
+    return hasattr(layer, "num_heads") and layer.proj.conv.in_channels % layer.num_heads != 0
+
+
 def build(recipe: Recipe, num_classes: int) -> Model:
     backbone, neck, detect = published_layers(*_DEFINITIONS[recipe.model], recipe.width, num_classes)
+    if any(map(_attention_is_uneven, nn.ModuleList(backbone + neck).modules())):
+        raise MinefireError(
+            f"{recipe.model}: its attention heads cannot share out a `width` of {recipe.width}. "
+            "Use a multiple of 0.5, or less than 1.4."
+        )
     head = YoloHead(class_towers=detect.cv3, edge_towers=detect.cv2)
     return Model(Yolo(backbone=Backbone(backbone), neck=Neck(neck, detect.f), head=head), yolo_loss)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from minefire.models.layers.coarse_conv import CoarseConvBlock
 from minefire.models.layers.conv import ConvBlock
 
 
@@ -19,7 +20,7 @@ class FPN(nn.Module):
         self.laterals = nn.ModuleList(ConvBlock(count, channels, 1) for count in in_channels)
         self.smooth = nn.ModuleList(ConvBlock(channels, channels) for _ in in_channels)
         self.extra_levels = nn.ModuleList(
-            ConvBlock(channels, channels, stride=2) for _ in range(levels - len(in_channels))
+            CoarseConvBlock(channels, channels, stride=2) for _ in range(levels - len(in_channels))
         )
 
     def forward(self, features: Sequence[Tensor]) -> list[Tensor]:
