@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from minefire.core.boxes import box_area, box_iou
+from minefire.core.boxes import box_area, box_intersection
 from minefire.core.drawing import draw_detections
 from minefire.core.images import Pixels, read_image
 from minefire.core.letterbox import letterbox
@@ -14,7 +14,8 @@ from minefire.data.dataset import Sample
 from minefire.evaluation.images import Evaluation
 
 TILE_SIZE = 320
-TOUCHING_IOU = 0.1  # A loose box on a real fire is neither a false alarm nor a missed fire.
+# A loose box on a real fire is neither a false alarm nor a missed fire.
+TOUCHING_SHARE = 0.25  # Of the smaller box
 _LABEL_COLOUR = (120, 255, 120)
 
 
@@ -55,13 +56,13 @@ def random_images(samples: Sequence[Sample], count: int) -> list[int]:
 
 
 def worst_false_positives(evaluation: Evaluation, count: int) -> list[int]:
-    """The images with the most confident detections that touch no label of their class."""
+    """The images with the most confident detections that touch no label of their class, empty ones first."""
     confidence = {}
     for image, sample in enumerate(evaluation.samples):
         shown = evaluation.shown(image)
         wrong = ~_touching(evaluation, image).any(axis=1) & np.array(sample.labelled)[shown.class_ids]
         if wrong.any():
-            confidence[image] = shown.scores[wrong].max()
+            confidence[image] = sample.is_negative + shown.scores[wrong].max()
     return one_for_each_scene(
         evaluation.samples, sorted(confidence, key=lambda image: -confidence[image]), count
     )
@@ -81,4 +82,5 @@ def _touching(evaluation: Evaluation, image: int) -> np.ndarray:
     """[detections, labels]"""
     shown, sample = evaluation.shown(image), evaluation.samples[image]
     same_class = shown.class_ids[:, None] == sample.class_ids
-    return np.asarray(same_class & (box_iou(shown.boxes, sample.boxes) >= TOUCHING_IOU))
+    smaller = np.minimum(box_area(shown.boxes)[:, None], box_area(sample.boxes))
+    return np.asarray(same_class & (box_intersection(shown.boxes, sample.boxes) >= TOUCHING_SHARE * smaller))

@@ -31,6 +31,12 @@ def summarise(evaluation: Evaluation) -> str:
     table = text_table(
         ["Class", "mAP50", "mAP50-95", "Precision", "Recall", "False alarms", "Threshold"], rows
     )
-    if empty := sum(sample.is_negative for sample in evaluation.samples):
-        return f"{table}\nFalse alarms: the share of the {empty} empty images with a detection."
-    return f"{table}\nNo image is known to be free of every class, so there is no overall false-alarm rate."
+    lines = [table, "Precision and recall count boxes. False alarms count images."]
+    empty = sum(sample.is_negative for sample in evaluation.samples)
+    if (caught := figures["image_recall"]) is not None:
+        lines.append(f"Of the images with a labelled box, {caught:.0%} have a detection.")
+    if (alarms := figures["false_alarm_rate"]) is not None:
+        lines.append(f"Of the {empty} empty images, {alarms:.0%} have a detection.")
+    else:
+        lines.append("No image is known to be free of every class, so there is no overall false-alarm rate.")
+    return "\n".join(lines)

@@ -57,21 +57,26 @@ def rates(matches: Matches, thresholds: Mapping[str, float], weights: NDArray[np
     return {
         "precision": ratio(totals[0], totals[1]),
         "recall": ratio(totals[0], totals[2]),
-        "false_alarm_rate": _share(fires, empty_images(matches), weights),
+        "image_recall": _share(fires, _images_with_boxes(matches), weights),
+        "false_alarm_rate": _share(fires, _empty_images(matches), weights),
         **by_class,
     }
 
 
-def empty_images(matches: Matches) -> NDArray[np.bool_]:
+def _empty_images(matches: Matches) -> NDArray[np.bool_]:
     """The images known to show none of the classes."""
     return np.stack([matched.empty for matched in matches.values()]).all(axis=0)
+
+
+def _images_with_boxes(matches: Matches) -> NDArray[np.bool_]:
+    return np.asarray(np.any([matched.truth_counts for matched in matches.values()], axis=0))
 
 
 def false_alarms_at_recall(matches: Matches, recall: float) -> float | None:
     """The share of empty images that fire at the one threshold that catches `recall` of those with boxes."""
     top = np.max([matched.top_scores() for matched in matches.values()], axis=0)
-    burning = np.sort(top[np.any([matched.truth_counts for matched in matches.values()], axis=0)])[::-1]
-    calm = top[empty_images(matches)]
+    burning = np.sort(top[_images_with_boxes(matches)])[::-1]
+    calm = top[_empty_images(matches)]
     if not len(burning) or not len(calm):
         return None
     caught = np.arange(1, len(burning) + 1) / len(burning)

@@ -20,6 +20,7 @@ class Scores:
     """A figure is None when the images cannot give it, such as a false-alarm rate without empty images.
 
     Precision and recall count boxes at IoU 0.5 and at the thresholds, pooled over the classes.
+    `image_recall` is the share of images with a box that have any detection.
     mAP is the mean over the classes that have a labelled box.
     """
 
