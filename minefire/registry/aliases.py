@@ -57,6 +57,13 @@ def approve(registry: Registry, version: Version, reason: str, force: bool) -> N
         promote_over(registry, version, version.tags["compared_with"], f"Approved. {reason}")
 
 
+def judge(registry: Registry, version: Version, verdict: str, reasons: str) -> None:
+    """Records a verdict that moves no alias, unless a person has moved this version meanwhile."""
+    with registry.locked():
+        if registry.get(version.number).verdict not in (PROMOTED, ROLLED_BACK):
+            registry.tag(version, reasons=reasons[:MAX_REASON_LENGTH], verdict=verdict)
+
+
 def rollback(registry: Registry, reason: str) -> Version:
     """Withdraws the champion for good, and returns the version that takes its place."""
     with registry.locked():

@@ -8,6 +8,7 @@ from minefire.core.errors import MinefireError
 
 DATABASE = "mlflow.db"
 ARTIFACTS = "mlartifacts"
+MOVED = "mlflow.db.moved"  # Holds the address of the server that has taken over
 
 _PATH_COLUMNS = (
     ("experiments", "artifact_location"),
@@ -40,5 +41,6 @@ def follow_move(folder: Path) -> None:
                         )
     except sqlite3.DatabaseError as error:
         raise MinefireError(
-            f"{folder / DATABASE}: {error}. Restore it from a backup, or delete it and `minefire run` rebuilds it."
+            f"{folder / DATABASE}: {error}. Restore it from a backup, "
+            "or delete it and `minefire run` rebuilds it."
         ) from None

@@ -18,15 +18,15 @@ from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 from sqlalchemy.exc import SQLAlchemyError
 
-from minefire.core.bundle import bundle_hash, verify_bundle
+from minefire.core.bundle import MANIFEST_NAME, bundle_hash, verify_bundle
+from minefire.core.bundle_folder import install_bundle, staging_folder
 from minefire.core.errors import MinefireError, TransientError
-from minefire.core.files import atomic_folder
-from minefire.registry.embedded import ARTIFACTS, DATABASE, follow_move
+from minefire.registry.embedded import ARTIFACTS, DATABASE, MOVED, follow_move
 from minefire.registry.settings import NAME_PATTERN
 
 MODEL_PATH = "model"  # In a run's artifacts
 BUNDLE_PATH = "artifacts/bundle"  # In a model; nodes download from here.
-LOCK_SECONDS = 120  # The lock covers a few requests, so an older one belongs to a killed process.
+LOCK_SECONDS = 60  # The lock covers a few requests, so an older one belongs to a killed process.
 
 _CLIENT_DEFAULTS = {
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
@@ -69,6 +69,11 @@ class Registry:
             raise MinefireError(f"{name!r} is not a model name: use letters, digits, `.`, `_` and `-`.")
         if uri := uri or os.environ.get("MLFLOW_TRACKING_URI"):
             return cls(name, uri)
+        if Path(MOVED).is_file():
+            raise MinefireError(
+                f"This workspace's registry has moved to a server. Set MLFLOW_TRACKING_URI to its address, "
+                f"which was {Path(MOVED).read_text(encoding='utf-8-sig').strip()}."
+            )
         return cls.embedded(name, Path.cwd(), create=create)
 
     @classmethod
@@ -136,7 +141,8 @@ class Registry:
         if version := self.find(alias_or_number):
             return version
         raise MinefireError(
-            f"{self.name} has no version or alias `{alias_or_number}`. `minefire registry list` shows what there is."
+            f"{self.name} has no version or alias `{alias_or_number}`. "
+            "`minefire registry list` shows what there is."
         )
 
     def tag(self, version: Version, **tags: object) -> None:
@@ -144,19 +150,24 @@ class Registry:
             self.client.set_model_version_tag(self.name, str(version.number), key, str(value))
 
     def download(self, version: Version, folder: Path) -> None:
-        """Replaces `folder` with the version's bundle, once every hash has been checked."""
+        """Puts the version's bundle in `folder`, once every hash has been checked."""
         if not self.has_files(version):
             raise MinefireError(
                 f"{self.name} version {version.number}: its files are not in the artifact store."
             )
-        with tempfile.TemporaryDirectory() as scratch, atomic_folder(folder) as bundle:
-            fetched = self.client.download_artifacts(version.run_id, f"{MODEL_PATH}/{BUNDLE_PATH}", scratch)
-            shutil.copytree(fetched, bundle, dirs_exist_ok=True)
-            verify_bundle(bundle)
+        with tempfile.TemporaryDirectory() as scratch:
+            bundle = Path(
+                self.client.download_artifacts(version.run_id, f"{MODEL_PATH}/{BUNDLE_PATH}", scratch)
+            )
+            manifest = verify_bundle(bundle)
             if bundle_hash(bundle) != version.bundle_hash:
                 raise MinefireError(
                     f"{self.name} version {version.number}: its files are not those that were registered."
                 )
+            staging = staging_folder(folder)
+            for name in (*manifest.files, MANIFEST_NAME):
+                shutil.copyfile(bundle / name, staging / name)
+        install_bundle(staging, folder)
 
     def has_files(self, version: Version) -> bool:
         return bool(

@@ -1,5 +1,6 @@
 """Runs in MLflow: parameters, curves and reports."""
 
+import json
 import re
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -11,6 +12,8 @@ from mlflow.entities import Metric, Param
 
 from minefire.core.files import sha256_file
 from minefire.registry.store import Registry
+
+TRAINING_PATH = "training"  # In a run's artifacts: the weights that a later training can start from
 
 
 @contextmanager
@@ -31,6 +34,13 @@ def finished_run(registry: Registry, tag: str, value: str) -> str | None:
     return runs[0].info.run_id if runs else None
 
 
+def end_abandoned_runs(registry: Registry, tag: str, value: str) -> None:
+    """A killed process leaves its run `RUNNING`."""
+    query = f"tags.{tag} = '{value}' and attributes.status = 'RUNNING'"
+    for run in registry.client.search_runs([registry.experiment_id], query):
+        registry.client.set_terminated(run.info.run_id, "KILLED")
+
+
 def log_parameters(registry: Registry, run_id: str, parameters: Mapping[str, Any]) -> None:
     registry.client.log_batch(
         run_id, params=[Param(key, str(value)) for key, value in _flat(parameters, ".")]
@@ -49,13 +59,13 @@ def log_figures(registry: Registry, run_id: str, rows: Iterable[Mapping[str, Any
     registry.client.log_batch(run_id, metrics=metrics)
 
 
-def log_report(registry: Registry, name: str, folder: Path, figures: Mapping[str, Any]) -> str:
+def log_report(registry: Registry, name: str, folder: Path) -> str:
     """Logs a study or a comparison once, and returns its run."""
     identity = sha256_file(folder / "report.html")
     if known := finished_run(registry, "report_hash", identity):
         return known
     with new_run(registry, name, {"report_hash": identity}) as run_id:
-        log_figures(registry, run_id, [figures])
+        log_figures(registry, run_id, [json.loads((folder / "metrics.json").read_bytes())])
         registry.client.log_artifacts(run_id, str(folder))
     return run_id
 

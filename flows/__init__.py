@@ -1,0 +1,1 @@
+"""The Prefect flows and their deployments. Installed, they are `minefire.flows`."""

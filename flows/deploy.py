@@ -1,0 +1,102 @@
+"""Registers the work pools, the deployments and the automations. Doing it again updates them."""
+
+import json
+import os
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any
+
+from prefect import Flow, get_client
+from prefect.automations import Automation
+from prefect.blocks.webhook import Webhook
+from prefect.client.schemas.actions import WorkPoolCreate
+from prefect.client.schemas.objects import StateType
+from prefect.events.actions import CallWebhook, ChangeFlowRunState
+from prefect.events.schemas.automations import EventTrigger, Posture
+from prefect.exceptions import ObjectAlreadyExists
+from prefect.schedules import Cron, Schedule
+from prefect.types.entrypoint import EntrypointType
+from prefect.workers.process import ProcessWorker
+
+from minefire.flows.retrain import retrain
+from minefire.flows.train import train
+from minefire.pipeline.environment import WEBHOOK, pool_name
+from minefire.pipeline.settings import Params
+
+SILENCE = timedelta(seconds=75)  # Two heartbeats missed
+
+_TAG = "minefire"
+_RUN = "prefect.flow-run"
+_OURS: dict[str, Any] = {
+    "match": {"prefect.resource.id": f"{_RUN}.*"},
+    "match_related": {"prefect.resource.id": f"prefect.tag.{_TAG}"},
+}
+
+
+def deploy(params: Params) -> None:
+    when = params.retraining
+    schedule = Cron(when.cron, timezone=when.timezone, slug="retraining") if when.cron else None
+    _deploy(retrain, params.registry.name, pool_name("workspace", params.registry.name), schedule)
+    for kind in ("cpu", "gpu"):
+        _deploy(train, kind, pool_name(kind))
+    _mark_silent_runs_crashed()
+    _report_crashes()
+
+
+def _deploy(flow: Flow[..., Any], name: str, pool: str, schedule: Schedule | None = None) -> None:
+    template = ProcessWorker.get_default_base_job_template()
+    with get_client(sync_client=True) as client, suppress(ObjectAlreadyExists):
+        client.create_work_pool(WorkPoolCreate(name=pool, type="process", base_job_template=template))
+    deployment: Any = flow.to_deployment(
+        name,
+        schedules=[schedule] if schedule else [],
+        work_pool_name=pool,
+        tags=[_TAG],
+        entrypoint_type=EntrypointType.MODULE_PATH,
+        # The flows are installed, so Prefect's supervisor would have no code to fetch.
+        job_variables={"command": "python3 -m prefect.engine"},
+    )
+    deployment.apply()
+
+
+def _mark_silent_runs_crashed() -> None:
+    """A killed worker cannot report itself, and its run would stay `Running` for ever."""
+    ends = {f"{_RUN}.{name}" for name in ("Completed", "Failed", "Cancelled", "Crashed")}
+    trigger = EventTrigger(
+        **_OURS,
+        after={f"{_RUN}.Pending", f"{_RUN}.heartbeat"},
+        expect={f"{_RUN}.heartbeat", *ends},
+        for_each={"prefect.resource.id"},
+        posture=Posture.Proactive,
+        within=SILENCE,
+    )
+    crash = ChangeFlowRunState(state=StateType.CRASHED, message="Its worker has gone silent.")
+    _replace("minefire: mark silent runs crashed", Automation(name="", trigger=trigger, actions=[crash]))
+
+
+def _report_crashes() -> None:
+    automation = None
+    if url := os.environ.get(WEBHOOK):
+        webhook = Webhook.model_validate({"url": url, "headers": {"Content-Type": "application/json"}})
+        text = "Run {{ flow_run.id }} crashed. The next run goes on from its checkpoint."
+        call = CallWebhook(
+            block_document_id=webhook.save("minefire", overwrite=True),
+            payload=json.dumps({"event": "crashed", "text": text}),
+        )
+        automation = Automation(
+            name="", trigger=EventTrigger(**_OURS, expect={f"{_RUN}.Crashed"}), actions=[call]
+        )
+    _replace("minefire: report crashes", automation)
+
+
+def _replace(name: str, automation: Automation | None) -> None:
+    """Updates in place, since a new automation would forget the runs that the old one was watching."""
+    with get_client(sync_client=True) as client:
+        known = client.read_automations_by_name(name)
+        if automation is None:
+            for each in known:
+                client.delete_automation(each.id)
+        elif known:
+            client.update_automation(known[0].id, automation.model_copy(update={"name": name}))
+        else:
+            client.create_automation(automation.model_copy(update={"name": name}))

@@ -1,0 +1,87 @@
+"""Keeps a Prefect worker running, alone or with the servers."""
+
+import logging
+import os
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from minefire.core.errors import MinefireError
+from minefire.pipeline.environment import FOLDER, credentials, own_programs_first, pool_name
+from minefire.pipeline.servers import (
+    MLFLOW_STORE,
+    PREFECT_HOME,
+    Address,
+    Server,
+    running_servers,
+    served_addresses,
+)
+from minefire.pipeline.settings import Params
+from minefire.pipeline.tether import tethered
+from minefire.registry.embedded import DATABASE, MOVED
+from minefire.registry.migrate import migrate
+from minefire.registry.store import Registry
+
+log = logging.getLogger(__name__)
+
+RESTART_SECONDS = 5
+
+
+def serve(params: Params, mlflow: Address, prefect: Address) -> None:
+    """Runs until it is interrupted or a server stops."""
+    name, has_own_store = params.registry.name, bool(os.environ.get(MLFLOW_STORE))
+    os.environ.pop("MLFLOW_TRACKING_URI", None)  # Runs must publish to the registry that is served here.
+    if not has_own_store:
+        Registry.open(name, create=True)
+    log.info("Starting MLflow and Prefect.")
+    with running_servers(mlflow, prefect) as servers:
+        os.environ.update(served_addresses() | credentials(), PREFECT_HOME=str(PREFECT_HOME.absolute()))
+        if has_own_store and Path(DATABASE).exists() and not Path(MOVED).exists():
+            with Registry.open(name) as server:
+                migrate(Registry.embedded(name, Path.cwd()), server)
+        from minefire.flows.deploy import deploy  # Prefect reads its settings on import.
+
+        deploy(params)
+        when = params.retraining
+        schedule = f"`{when.cron}` ({when.timezone})" if when.cron else "on request only"
+        print(
+            f"MLflow:   {mlflow.page}\nPrefect:  {prefect.page}\nRetrains: {schedule}\nCtrl-C stops it.",
+            flush=True,
+        )
+        _keep_working(pool_name("workspace", name), Path.cwd(), servers)
+
+
+def work(kind: str, folder: Path) -> None:
+    """Trains what the `cpu` or `gpu` pool hands out, until it is interrupted."""
+    for variable in ("PREFECT_API_URL", "MLFLOW_TRACKING_URI"):
+        if not os.environ.get(variable):
+            raise MinefireError(
+                f"Set {variable} to the address that `minefire serve` has. See docs/deployment.md."
+            )
+    mark = folder / ".minefire/worker"
+    if not mark.exists() and any(path.name != "lost+found" for path in folder.glob("*")):
+        raise MinefireError(f"{folder}: holds other files. A worker needs a folder of its own.")
+    mark.parent.mkdir(parents=True, exist_ok=True)
+    mark.touch()
+    os.environ.update(credentials(), PREFECT_HOME=str((folder / PREFECT_HOME).absolute()))
+    _keep_working(pool_name(kind), folder)
+
+
+def _keep_working(pool: str, folder: Path, servers: Sequence[Server] = ()) -> None:
+    command = [sys.executable, "-P", "-m", "prefect", "worker", "start", "--pool", pool, "--type", "process"]
+    command += ["--limit", "1", "--install-policy", "never"]
+    settings = {
+        FOLDER: str(folder.absolute()),
+        "PREFECT_FLOWS_HEARTBEAT_FREQUENCY": "30",
+        "PREFECT_LOGGING_EXTRA_LOGGERS": "minefire",
+        "PREFECT_WORKER_QUERY_SECONDS": "3",
+    }
+    while True:
+        with tethered(command, env=os.environ | own_programs_first() | settings, stdout=sys.stderr) as worker:
+            while worker.poll() is None:
+                for server in servers:
+                    server.check()
+                time.sleep(0.5)
+        log.warning("The worker stopped with status %d, and starts again.", worker.returncode)
+        time.sleep(RESTART_SECONDS)

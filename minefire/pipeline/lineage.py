@@ -1,0 +1,33 @@
+"""Records the data and settings behind a version."""
+
+import io
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from minefire.core.settings import read_yaml
+from minefire.pipeline.settings import Params
+from minefire.pipeline.workspace import DATA_STAGES
+from minefire.registry.store import Registry
+
+LINEAGE_PATH = "lineage"  # In a run's artifacts
+
+
+def yaml_text(content: Any) -> str:
+    text = io.StringIO()
+    YAML().dump(content, text)
+    return text.getvalue()
+
+
+def log_lineage(registry: Registry, run_id: str, params: Params) -> None:
+    """Logs the settings as loaded, not as written: comments and node addresses may hold secrets."""
+    settings = yaml_text(params.model_dump(mode="json", exclude={"fleet"}))
+    registry.client.log_text(run_id, settings, f"{LINEAGE_PATH}/params.yaml")
+    registry.client.log_text(run_id, yaml_text(dataset_lock()), f"{LINEAGE_PATH}/dvc.lock")
+
+
+def dataset_lock() -> dict[str, Any]:
+    """dvc.lock with only the stages that name this version of the data and its report."""
+    lock = read_yaml(Path("dvc.lock"))
+    return {"schema": lock["schema"], "stages": {stage: lock["stages"][stage] for stage in DATA_STAGES}}

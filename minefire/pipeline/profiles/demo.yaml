@@ -1,0 +1,2 @@
+# params.yaml is the demo profile. The other profiles are changes to it.
+{}

@@ -1,0 +1,107 @@
+"""What a run came to, for the person or the flow that started it."""
+
+import json
+import os
+import shlex
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Self
+
+from tabulate import tabulate
+
+from minefire.core.files import write_atomically
+from minefire.core.settings import Settings
+from minefire.data.dataset import Dataset
+from minefire.pipeline.settings import Params
+from minefire.pipeline.workspace import (
+    COMPARISON,
+    DATASET_FILE,
+    METRICS,
+    PUBLICATION,
+    REPORTS,
+    STUDIES,
+    VALIDATION,
+)
+
+if TYPE_CHECKING:
+    from minefire.registry.store import Version
+
+_FIGURES = {
+    "val mAP50": ("val", "map50"),
+    "test mAP50": ("test", "map50"),
+    "mAP50-95": ("test", "map50_95"),
+    "precision": ("test", "precision"),
+    "recall": ("test", "recall"),
+    "false alarms": ("test", "false_alarm_rate"),
+}
+
+
+class Publication(Settings):
+    promoted: int | None  # The version that this run made champion
+    summary: str
+    experiment_id: str
+    runs: dict[str, str]
+
+    def announce(self) -> None:
+        write_atomically(PUBLICATION, self.model_dump_json())
+        print(self.summary)
+
+    @classmethod
+    def load(cls) -> Self:
+        return cls.model_validate_json(PUBLICATION.read_bytes())
+
+
+def summarise(
+    params: Params, versions: Mapping[str, "Version"], champion: "Version | None", is_new: bool
+) -> str:
+    rows = []
+    for model, version in versions.items():
+        metrics = json.loads((METRICS / f"{model}.json").read_bytes())
+        figures = [metrics.get(split, {}).get(name) for split, name in _FIGURES.values()]
+        shown = ["-" if figure is None else f"{figure:.3f}" for figure in figures]
+        rows.append([model, str(version.number), *shown, f"{metrics['speed']['latency_ms']:.1f}"])
+    verdicts = [
+        f"{model}: {version.verdict}. {version.tags.get('reasons', '')}"
+        for model, version in versions.items()
+    ]
+
+    uri = f"models:/{params.registry.name}@champion"
+    if champion is None:
+        outcome = "There is no champion yet."
+    else:
+        holder = f"version {champion.number} ({champion.tags.get('model')})"
+        outcome = f"{uri} is {'now' if is_new else 'still'} {holder}."
+    reports = {
+        "Comparison": COMPARISON,
+        "Each model": REPORTS / "MODEL",
+        "Data": VALIDATION,
+        **{study.capitalize() + " study": STUDIES / study for study in params.run_studies},
+    }
+    parts = [
+        "Scores on generated scenes, which say nothing about real cameras:"
+        if params.generates_scenes
+        else "Scores:",
+        tabulate(rows, ["model", "version", *_FIGURES, "ms"], disable_numparse=True),
+        "\n".join(verdicts),
+        outcome,
+        "\n".join(f"{name}: {folder / 'report.html'}" for name, folder in reports.items()),
+        "Next:\n"
+        + "\n".join(
+            f"  {command}" for command in _next_commands(params, versions, uri if champion else None)
+        ),
+    ]
+    return "\n" + "\n\n".join(parts)
+
+
+def _next_commands(params: Params, versions: Mapping[str, "Version"], uri: str | None) -> list[str]:
+    commands = ["minefire registry list"]
+    if any(version.verdict == "awaiting approval" for version in versions.values()):
+        commands.append("minefire registry promote")
+    if uri:
+        image = next(sample.path for sample in Dataset.load(DATASET_FILE).split("val") if len(sample.boxes))
+        commands += [
+            f"minefire predict {uri} {shlex.quote(os.path.relpath(image))} --save outputs/predictions",
+            f"minefire fetch {uri} --out outputs/champion",
+        ]
+    if params.generates_scenes:
+        commands.append("minefire init ../site --data YOUR_LABELLED_IMAGES")
+    return commands

@@ -1,0 +1,48 @@
+"""Makes a workspace with the data and settings behind a registered version."""
+
+import contextlib
+import shutil
+from pathlib import Path
+
+from minefire.core.errors import MinefireError
+from minefire.core.files import atomic_folder
+from minefire.data.dataset import Dataset
+from minefire.pipeline.dvc import DvcError, borrowed_remote, data_stores, run_dvc
+from minefire.pipeline.lineage import LINEAGE_PATH
+from minefire.pipeline.scaffold import make_workspace
+from minefire.pipeline.workspace import DATA_STAGES, DATASET_FILE, PARAMS, SCRATCH
+from minefire.registry.store import Registry, Version
+
+
+def restore(registry: Registry, version: Version, out: Path) -> None:
+    """The images come from this workspace's DVC cache, or else from its remote."""
+    if out.exists() and any(out.iterdir()):
+        raise MinefireError(f"{out}: is not empty. Choose a new folder.")
+    if not registry.client.list_artifacts(version.run_id, LINEAGE_PATH):
+        raise MinefireError(f"Version {version.number} was not made by the pipeline, so it records no data.")
+    with atomic_folder(out) as folder:
+        (folder / SCRATCH).mkdir()
+        lineage = Path(
+            registry.client.download_artifacts(version.run_id, LINEAGE_PATH, str(folder / SCRATCH))
+        )
+        make_workspace(folder, (lineage / PARAMS).read_text(encoding="utf-8-sig"))
+        shutil.move(lineage / "dvc.lock", folder)
+        _pull(folder, version)
+        if Dataset.load(folder / DATASET_FILE).digest != version.tags["data_hash"]:
+            raise MinefireError(
+                f"The data that version {version.number} names is not what it was trained on."
+            )
+
+
+def _pull(folder: Path, version: Version) -> None:
+    stores = data_stores()
+    with contextlib.chdir(folder):
+        for store in stores:
+            with contextlib.suppress(DvcError), borrowed_remote(store):
+                run_dvc("pull", *DATA_STAGES, echo=False)
+                run_dvc("freeze", *DATA_STAGES)  # Or the next run would read today's sources again.
+                return
+    raise MinefireError(
+        f"The data of version {version.number} is in neither this workspace's DVC cache nor its remote. "
+        "Run this in the workspace that made it, or in one with the same remote and its credentials."
+    )

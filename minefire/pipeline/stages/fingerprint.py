@@ -1,0 +1,36 @@
+"""Writes one hash for each stage to depend on: of its code, and of its files outside the workspace."""
+
+from pathlib import Path
+
+from minefire.core.errors import MinefireError
+from minefire.core.files import sha256_file, write_atomically
+from minefire.data.location import locate
+from minefire.data.settings import SourceSettings
+from minefire.pipeline.fingerprints import code_fingerprint, files_fingerprint
+from minefire.pipeline.settings import Params
+from minefire.pipeline.sources import DEMO_SOURCE, data_settings
+from minefire.pipeline.workspace import FINGERPRINTS
+
+
+def run(params: Params) -> None:
+    sources = {path for source in data_settings(params).sources for path in _files_of(source)}
+    _write("dataset", code_fingerprint("dataset"), files_fingerprint(sources))
+    for stage in ("validate", "export", "evaluate", "compare", "study"):
+        _write(stage, code_fingerprint(stage))
+    training_code = code_fingerprint("train")
+    for model in params.candidates:
+        weights = Path(params.recipe(model).weights)
+        _write(f"train@{model}", training_code, sha256_file(weights) if weights.is_file() else "")
+
+
+def _files_of(source: SourceSettings) -> list[Path]:
+    if Path(source.path) == DEMO_SOURCE:
+        return []
+    try:
+        return [path for path in locate(source, Path()) if path]
+    except MinefireError:  # The dataset stage says what is missing, unless it is frozen and needs none of it.
+        return []
+
+
+def _write(stage: str, *hashes: str) -> None:
+    write_atomically(FINGERPRINTS / stage, "\n".join(hashes) + "\n")

@@ -1,0 +1,13 @@
+"""Trains one candidate. Its checkpoints lie outside the stage's output, which DVC deletes first."""
+
+import shutil
+
+from minefire.pipeline.jobs import candidate_job, train_candidate
+from minefire.pipeline.settings import Params
+from minefire.pipeline.snapshot import validated_dataset
+from minefire.pipeline.workspace import MODELS
+
+
+def run(params: Params, model: str) -> None:
+    trained = train_candidate(candidate_job(params, model), validated_dataset())
+    shutil.copytree(trained, MODELS / model, dirs_exist_ok=True)

@@ -1,0 +1,73 @@
+"""The model card: Markdown that MLflow shows on a version's page."""
+
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from minefire.registry.assessment import Assessment
+from minefire.registry.store import Version
+
+MAX_LENGTH = 5000  # Of MLflow's column
+
+_LIMITS = (
+    "It supplements certified fire detection and does not replace it. The figures hold only for cameras "
+    "and scenes like those of its data. Thresholds were chosen on val, so val's figures flatter it: "
+    "the run's report has those of test."
+)
+_LABELS = {
+    "map50": "mAP50",
+    "map50_95": "mAP50-95",
+    "precision": "Precision",
+    "false_alarm_rate": "Empty images with a detection",
+    "latency_ms": "Milliseconds a frame",
+    "missed_fires": "Fire clips missed",
+    "seconds_to_alarm": "Seconds to alarm",
+    "false_alarms_per_hour": "False alarms a camera-hour",
+}
+
+
+def model_card(
+    version: Version,
+    verdict: str,
+    reasons: Sequence[str],
+    new: Assessment,
+    rival: Assessment | None,
+    with_clips: bool,
+) -> str:
+    manifest = new.detector.manifest
+    columns = {"This version": new} | ({"The champion then": rival} if rival else {})
+    figures = [side.figures | (side.clips.as_dict() if with_clips else {}) for side in columns.values()]
+    labels = _LABELS | {f"recall_{name}": f"Recall of {_plain(name)}" for name in new.classes}
+    thresholds = ", ".join(f"{_plain(name)} at {least:.2f}" for name, least in manifest.thresholds.items())
+    sources = ", ".join(sorted({_plain(sample.source) for sample in new.val}))
+    lines = [
+        f"## {_plain(manifest.model)}",
+        f"Detects {thresholds}, at {manifest.preprocessing.size} px, in {', '.join(manifest.precisions)}.",
+        _LIMITS,
+        f"### At the gate on {datetime.now(UTC):%Y-%m-%d}: {verdict}",
+        *(f"- {_plain(reason)}" for reason in reasons),
+        "",
+        f"Scored with {new.detector.engine} on {len(new.val):,} val images from {sources}. "
+        "The tags hold today's verdict and each move since.",
+        "",
+        f"| | {' | '.join(columns)} |",
+        "|---" * (len(columns) + 1) + "|",
+        *(
+            f"| {label} | {' | '.join(f'{side[key]:.3f}' if key in side else '-' for side in figures)} |"
+            for key, label in labels.items()
+            if any(key in side for side in figures)
+        ),
+        "",
+        "### Lineage",
+        f"- Data: `{manifest.lineage.data_hash}`",
+        f"- Code: `{manifest.lineage.code_version}`",
+        f"- Started from: {_plain(str(manifest.lineage.parameters.get('weights', 'unknown')))}",
+        f"- Bundle: `{version.bundle_hash}`",
+        f"- To get its data and settings back: `minefire registry restore {version.number} --out DIR`",
+    ]
+    return "\n".join(lines)[:MAX_LENGTH]
+
+
+def _plain(text: str) -> str:
+    """Keeps a class, source or clip name from being read as Markdown or HTML."""
+    return re.sub(r"[\\`*_\[\]<>|&#!~]", lambda sign: f"&#{ord(sign[0])};", " ".join(text.split()))

@@ -1,0 +1,30 @@
+import os
+from pathlib import Path
+
+import minefire
+from minefire.pipeline.fingerprints import STAGE_CODE, files_fingerprint
+from minefire.training.checkpoint import TRAINING_CODE
+
+
+def test_every_part_named_exists_and_covers_what_the_trainer_counts():
+    root = Path(minefire.__file__).parent
+    assert all((root / part).exists() for parts in STAGE_CODE.values() for part in parts)
+    assert set(TRAINING_CODE) <= set(STAGE_CODE["train"]) & set(STAGE_CODE["study"])
+
+
+def test_any_change_under_a_source_shows_even_through_links(tmp_path):
+    source, elsewhere = tmp_path / "source", tmp_path / "elsewhere"
+    source.mkdir()
+    elsewhere.mkdir()
+    (source / "labels").symlink_to(elsewhere)
+    (source / "loop").symlink_to(source)
+    seen = [files_fingerprint([source])]
+    (elsewhere / "a.txt").write_text("0")
+    seen.append(files_fingerprint([source]))
+    (elsewhere / "a.txt").write_text("1")
+    os.utime(elsewhere / "a.txt", (1, 1))
+    seen.append(files_fingerprint([source]))
+    (elsewhere / "a.txt").rename(elsewhere / "b.txt")
+    seen.append(files_fingerprint([source]))
+    assert len(set(seen)) == 4
+    assert files_fingerprint([source]) == seen[-1]
