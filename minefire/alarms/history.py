@@ -27,7 +27,6 @@ _FEWEST_LANDMARKS = 6
 
 @dataclass(frozen=True, eq=False)
 class _Shot:
-    seconds: float
     pyramid: list[Grey]
     from_newest: NDArray[np.float64]  # [3, 3], takes a point of the newest shot into this one
 
@@ -37,31 +36,37 @@ class Crops:
     """One part of the scene over time, oldest first."""
 
     pixels: NDArray[np.float32]  # [frames, height, width]
-    ages: NDArray[np.float64]
-
-
-def working_grey(frame: Pixels) -> Grey:
-    small = resize_long_side(frame, min(max(frame.shape[:2]), _LONG_SIDE))
-    return cv2.cvtColor(small, cv2.COLOR_BGR2GRAY)
+    colour: Pixels  # The newest again
 
 
 class History:
+    """`steadiness` is the share of the view, 0 to 1, that the last frame's correction holds still."""
+
     def __init__(self) -> None:
+        self.steadiness = 1.0
+        self._colour: Pixels = np.empty((0, 0, 3), np.uint8)
         self._shots: deque[_Shot] = deque(maxlen=_FRAMES)
+        self._texture: Grey = np.empty((0, 0), np.uint8)
         self._scale = 1.0
         self._step = np.eye(3)
 
-    def add(self, seconds: float, grey: Grey, frame_width: int) -> None:
-        pyramid = [grey]
+    @property
+    def newest(self) -> Grey:
+        return self._shots[-1].pyramid[0]
+
+    def add(self, frame: Pixels) -> None:
+        self._colour = resize_long_side(frame, min(max(frame.shape[:2]), _LONG_SIDE))
+        pyramid = [cv2.cvtColor(self._colour, cv2.COLOR_BGR2GRAY)]
         for _ in range(_LEVELS - 1):
             pyramid.append(cv2.pyrDown(pyramid[-1]))
-        self._scale = grey.shape[1] / frame_width
+        self._scale = self._colour.shape[1] / frame.shape[1]
+        before, self._texture = self._texture, _texture(pyramid[1])
         if self._shots:
-            self._step = _camera_motion(self._shots[-1].pyramid[1], pyramid[1])
+            self._step, self.steadiness = _camera_motion(before, self._texture)
             back = np.linalg.inv(self._step)
             for shot in self._shots:
                 shot.from_newest[:] = shot.from_newest @ back
-        self._shots.append(_Shot(seconds, pyramid, np.eye(3)))
+        self._shots.append(_Shot(pyramid, np.eye(3)))
 
     def follow(self, box: Box) -> Box:
         """Where the camera's last movement has put something that stood still."""
@@ -70,45 +75,44 @@ class History:
         return (box[0] + right, box[1] + down, box[2] + right, box[3] + down)
 
     def crops(self, box: Box) -> Crops:
-        newest = self._shots[-1]
         corners = np.reshape(box, (2, 2)) * self._scale
         reach = np.maximum((corners[1] - corners[0]) * (0.5 + _MARGIN), _SMALLEST_WINDOW / 2)
-        limit = np.array(newest.pyramid[0].shape[::-1])
+        limit = np.array(self.newest.shape[::-1])
         start = np.clip(corners.mean(0) - reach, 0, np.maximum(limit - _SMALLEST_WINDOW, 0))
         window = np.maximum(np.minimum(corners.mean(0) + reach, limit) - start, _SMALLEST_WINDOW)
         stride = max(math.sqrt(window.prod()) / _CROP_SIDE, 1)
         level = min(round(math.log2(stride)), _LEVELS - 1)
         width, height = np.maximum(window / stride, 8).astype(int).tolist()
         to_newest = np.array([[stride, 0, start[0]], [0, stride, start[1]], [0, 0, 1]])
-        pixels = [
-            cv2.warpAffine(
-                shot.pyramid[level],
-                (shot.from_newest @ to_newest)[:2] / 2**level,
-                (width, height),
-                flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
-                borderMode=cv2.BORDER_REPLICATE,
-            )
-            for shot in self._shots
-        ]
-        ages = np.array([newest.seconds - shot.seconds for shot in self._shots])
-        return Crops(np.array(pixels, np.float32), ages)
+
+        def cut(image: Grey, to_image: NDArray[np.float64]) -> Grey:
+            flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+            return cv2.warpAffine(image, to_image[:2], (width, height), None, flags, cv2.BORDER_REPLICATE)
+
+        pixels = [cut(shot.pyramid[level], shot.from_newest @ to_newest / 2**level) for shot in self._shots]
+        return Crops(np.array(pixels, np.float32), cut(self._colour, to_newest))
 
 
-def _camera_motion(before: Grey, after: Grey) -> NDArray[np.float64]:
-    """The shift, turn and zoom that most of the view agrees on, at twice the size of these images."""
+def _texture(grey: Grey) -> Grey:
+    """The picture without its lighting, so that a fire's glow or a new exposure does not pass for movement."""
+    lifted = cv2.convertScaleAbs(grey, alpha=0.9, beta=25)
+    return cv2.divide(lifted, cv2.blur(lifted, (15, 15)), scale=110)
+
+
+def _camera_motion(before: Grey, after: Grey) -> tuple[NDArray[np.float64], float]:
+    """The view's shift, turn and zoom, at twice the size of these images, and the share that agrees."""
     motion = np.eye(3)
     points = (_LANDMARKS * before.shape[::-1]).astype(np.float32)
-    # Equal exposure first, or a change of light would pass for movement.
-    after = cv2.convertScaleAbs(after, alpha=(cv2.mean(before)[0] + 1) / (cv2.mean(after)[0] + 1))
     moved, found, _ = cv2.calcOpticalFlowPyrLK(
         before, after, points, points.copy(), winSize=(16, 16), maxLevel=2, minEigThreshold=5e-4
     )
     points, moved = points[found.ravel() == 1], moved[found.ravel() == 1]
     # A fixed camera keeps some landmarks still even while smoke or a lorry carries off the rest.
-    still = np.count_nonzero(np.abs(moved - points).max(1, initial=0) < 0.1)
+    still = np.count_nonzero(np.abs(moved - points).max(1, initial=0) < 0.12)
     if len(points) < _FEWEST_LANDMARKS or still > len(points) / 3:
-        return motion
-    fit, agreeing = cv2.estimateAffinePartial2D(points * 2, moved * 2, ransacReprojThreshold=1.2, maxIters=50)
-    if fit is not None and agreeing.sum() >= max(_FEWEST_LANDMARKS, 0.4 * len(points)):
+        return motion, 1
+    fit, agrees = cv2.estimateAffinePartial2D(points * 2, moved * 2, ransacReprojThreshold=1.2, maxIters=50)
+    agreeing = 0 if fit is None else int(agrees.sum())
+    if agreeing >= max(_FEWEST_LANDMARKS, 0.4 * len(points)):
         motion[:2] = fit
-    return motion
+    return motion, agreeing / len(points)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
-from minefire.alarms.history import Box, History, working_grey
+from minefire.alarms.history import Box, History
 from minefire.alarms.masks import Masks
 from minefire.alarms.settings import AlarmSettings
 from minefire.alarms.tracks import FAINTEST, Tracker
@@ -14,11 +14,13 @@ from minefire.core.images import Pixels
 # The factor on the bundle's thresholds, and how fast evidence builds up.
 _SENSITIVITIES = {"low": (1.25, 0.6), "normal": (1.0, 1.0), "high": (0.8, 1.4)}
 # Frames closer together than this add nothing, so the verdict is the same at any higher frame rate.
-_SHORTEST_STEP = 0.16
+_SHORTEST_STEP = 0.14
 _LONGEST_STEP = 1.0
 _GAP_SECONDS = 5.0
-_SUSPICIOUS = 0.5
-_SUSPICION_SECONDS = 10.0
+# Evidence of 1 raises an alarm. Less keeps it on, or raises it if the view is lost soon after.
+_KEEPS_ALARM = 0.2
+_SUSPICIOUS = 0.6
+_SUSPICION_SECONDS = 5.0
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,10 @@ class AlarmMonitor:
         self._settings = settings
         self._masks = Masks(settings.masks)
         self._alarms: dict[str, Alarm] = {}
-        self._signs: dict[str, tuple[float, Detection]] = {}  # Each label's last sign, and its age
+        # Time passes here only while the camera sees: a blind one cannot say that a fire is out.
+        self._watched = 0.0
+        self._signs: dict[str, tuple[float, Detection]] = {}
+        self._suspects: dict[str, tuple[float, Detection]] = {}
         self._view = ViewWatch()
         self._last: tuple[float, tuple[int, ...]] | None = None
         self._forget_motion()
@@ -94,9 +99,8 @@ class AlarmMonitor:
             if found.score >= FAINTEST * self._thresholds.get(found.label, float("inf"))
             and not self._masks.hide(found.box, width, height)
         ]
-        grey = working_grey(frame)
-        self._view.update(step, grey)
-        self._history.add(seconds, grey, width)
+        self._history.add(frame)
+        self._view.update(step, self._history.newest)
         pace = _SENSITIVITIES[self._settings.sensitivity][1]
         self._tracker.update(step * pace, candidates, self._thresholds, self._view.haze)
         self.visible = [
@@ -111,7 +115,7 @@ class AlarmMonitor:
         """The time that this frame stands for, or None if it comes too soon after the last."""
         before, shape_before = self._last or (seconds, shape)
         step = seconds - before
-        if self._last and 0 <= step < _SHORTEST_STEP - 1e-6:
+        if self._last and 0 <= step < _SHORTEST_STEP:
             return None
         if shape != shape_before or not 0 <= step <= _GAP_SECONDS:
             self._forget_motion()
@@ -123,28 +127,33 @@ class AlarmMonitor:
         self._tracker = Tracker(self._history)
 
     def _confirmed(self, step: float, whole_view: Box) -> dict[str, Detection]:
-        if not self._view.fault:  # A camera that cannot see cannot say that a fire is out.
-            self._signs = {label: (age + step, sign) for label, (age, sign) in self._signs.items()}
+        if self._view.seeing:
+            self._watched += step
+        found = [
+            (track.evidence, track.detection) for track in self._tracker.tracks if not track.unseen_seconds
+        ]
+        if self._view.filled:
+            found.append((1, Detection("smoke", 0.0, whole_view)))
         confirmed = {}
-        for track in sorted(self._tracker.tracks, key=lambda track: track.evidence):
-            if track.evidence >= _SUSPICIOUS and not track.unseen_seconds:
-                self._signs[track.detection.label] = (0, track.detection)
-            if track.evidence >= 1 and not track.unseen_seconds:
-                confirmed[track.detection.label] = track.detection
-        if self._view.fault in ("covered", "blinded"):  # Perhaps by the very thing that was under suspicion
-            confirmed |= {
-                label: sign for label, (age, sign) in self._signs.items() if age < _SUSPICION_SECONDS
-            }
-        if self._view.filled and "smoke" not in confirmed:
-            confirmed["smoke"] = Detection("smoke", 0.0, whole_view)
-            self._signs["smoke"] = (0, confirmed["smoke"])
+        if self._view.fault in ("covered", "blinded"):  # Perhaps by the very thing under suspicion
+            since = self._watched - _SUSPICION_SECONDS
+            confirmed = {label: suspect for label, (when, suspect) in self._suspects.items() if when > since}
+        for evidence, detection in sorted(found):
+            if evidence >= _KEEPS_ALARM:
+                self._signs[detection.label] = (self._watched, detection)
+            if evidence >= _SUSPICIOUS:
+                self._suspects[detection.label] = (self._watched, detection)
+            if evidence >= 1:
+                confirmed[detection.label] = detection
         return confirmed
 
     def _decide(self, seconds: float, confirmed: dict[str, Detection]) -> list[AlarmChange]:
         muted, changes = self.muted_until is not None, []
         for alarm in self.active:
-            age, sign = self._signs[alarm.label]
-            if muted or (age >= self._settings.clear_seconds and alarm.label not in confirmed):
+            when, sign = self._signs[alarm.label]
+            if muted or (
+                self._watched - when >= self._settings.clear_seconds and alarm.label not in confirmed
+            ):
                 del self._alarms[alarm.label]
                 changes.append(AlarmChange(False, alarm.label, seconds, alarm.score, alarm.box))
             else:

@@ -11,8 +11,7 @@ import numpy as np
 from minefire.alarms.history import Crops, Grey
 
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
-_FEWEST_FRAMES = 4
-DEBUG: dict[str, float] = {}
+FEWEST_FRAMES = 4
 
 
 def ramp(value: float, low: float, high: float) -> float:
@@ -20,34 +19,55 @@ def ramp(value: float, low: float, high: float) -> float:
 
 
 def flicker(crops: Crops) -> float:
-    """Bright pixels that go up and down in one place, in shapes not seen before."""
+    """Bright pixels of a flame's colour that go up and down in one place, in shapes not seen before."""
     pixels = crops.pixels
-    if len(pixels) < _FEWEST_FRAMES:
+    if len(pixels) < FEWEST_FRAMES:
         return 0.0
-    now, recent = pixels[-1], pixels[-7:]
-    least = 4 + 2.5 * _noise(pixels) + 0.12 * _edges(now)
-    novel = np.abs(_unexplained(now, [*pixels[:-1], _aligned(pixels[-2], now)])) > least
+    now, recent = pixels[-1], pixels[-9:]
+    least = 2 + 0.025 * now.mean() + 2.5 * _noise(pixels) + 0.12 * _edges(now)
+    novel = np.abs(_unexplained(now, [*pixels[:-1], _aligned(pixels[-2], now)])) > least + 0.3 * recent.std(0)
     # Something that passes raises a pixel and lowers it once, which is at most twice its range.
     travel = np.abs(np.diff(recent, axis=0)).sum(0)
-    restless = travel > 1.5 * np.ptp(recent, axis=0) + 2 * least
-    bright = recent.max(0) > max(now.mean(), 70)
-    DEBUG.update(novel=novel.mean(), flick=np.mean(novel & restless & bright))
-    return ramp(np.mean(novel & restless & bright), 0.01, 0.04)
+    restless = travel > min(len(recent) / 4, 2) * np.ptp(recent, axis=0) + least
+    share = np.mean(novel & restless & _near(_flame_coloured(crops), 1))
+    return ramp(share, 0.004, 0.028)
 
 
 def billowing(crops: Crops) -> float:
-    """Soft change away from edges. People and vehicles change a picture at their outlines."""
-    pixels = crops.pixels
-    if len(pixels) < _FEWEST_FRAMES:
+    """Soft change that goes on, away from edges. People and vehicles change a picture at their outlines."""
+    if len(crops.pixels) < FEWEST_FRAMES:
         return 0.0
-    now, earlier = pixels[-1], pixels[crops.ages >= crops.ages[0] / 2]
-    edges = np.maximum(_edges(now), _edges(earlier[-1]))
-    change = np.abs(cv2.blur(_unexplained(now, list(earlier[::-1])), (3, 3)))
-    solid = (np.abs(now - pixels[-3]) > 40) & (edges > 50)
-    near_solid = cv2.dilate(solid.astype(np.uint8), _NEIGHBOURS, iterations=3) > 0
-    soft = np.mean((change > 1.5 + _noise(pixels) + 0.15 * edges) & ~near_solid)
-    DEBUG.update(soft=soft, solid=solid.mean())
-    return ramp(soft, 0.015, 0.06) * ramp(soft / (solid.mean() + 1e-3), 1, 4)
+    pixels = _same_exposure(crops.pixels)
+    now, earlier = pixels[-1], pixels[: (len(pixels) + 1) // 2]
+    least = 1.2 + 0.008 * now + _noise(pixels) + 0.12 * np.maximum(_edges(now), _edges(earlier[-1]))
+    novel = np.abs(cv2.blur(_unexplained(now, list(earlier)), (3, 3))) > least
+    moments = pixels[np.linspace(0, len(pixels) - 1, 4).astype(int)]
+    ongoing = sum(np.abs(cv2.blur(change, (3, 3))) > least for change in np.diff(moments, axis=0)) >= 2
+    solid = _edges(np.abs(np.diff(pixels, axis=0)).max(0)) > np.clip(0.3 * pixels.max(), 20, 52)
+    blue, _, red = cv2.split(crops.colour)
+    solid |= ongoing & (red > 235) & (blue < 200)  # A moving lamp, whose glow is as soft as smoke
+    soft = np.mean(novel & ongoing & ~_near(solid, 2))
+    return ramp(soft, 0.01, 0.05) * ramp(soft / (solid.mean() + 1e-3), 0.5, 2)
+
+
+def _flame_coloured(crops: Crops) -> Grey:
+    """Warm or burnt out. A camera in night mode shows no colour, so there any bright pixel will do."""
+    blue, green, red = cv2.split(crops.colour.astype(np.float32))
+    bright = red > max(1.1 * red.mean(), 50)
+    if np.abs(red - blue).max() < 8:
+        return bright
+    return (bright & (red > 1.2 * blue) & (red >= green)) | (red > 230)
+
+
+def _near(mask: Grey, reach: int) -> Grey:
+    return cv2.dilate(mask.astype(np.uint8), _NEIGHBOURS, iterations=reach) > 0
+
+
+def _same_exposure(pixels: Grey) -> Grey:
+    """Scales each crop to the newest, by the gain that suits most of its pixels."""
+    sample = pixels.reshape(len(pixels), -1)[:, ::7] + 4
+    gains = np.sort(sample[-1] / sample, axis=1)[:, sample.shape[1] // 2]
+    return (pixels + 4) * gains[:, None, None] - 4
 
 
 def lamp_shape(crop: Grey) -> float:
@@ -61,7 +81,6 @@ def lamp_shape(crop: Grey) -> float:
     moments = cv2.moments(blob)
     turn = cv2.getRotationMatrix2D((moments["m10"] / moments["m00"], moments["m01"] / moments["m00"]), 180, 1)
     overlap = np.minimum(blob, cv2.warpAffine(blob, turn, blob.shape[::-1])).sum() / blob.sum()
-    DEBUG.update(sym=overlap)
     return ramp(overlap, 0.86, 0.92)
 
 

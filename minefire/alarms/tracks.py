@@ -1,23 +1,28 @@
 """Follows detections from frame to frame and weighs the evidence for each."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from minefire.alarms.history import History
-from minefire.alarms.signs import billowing, flicker, lamp_shape, ramp
+from minefire.alarms.history import Box, History
+from minefire.alarms.signs import FEWEST_FRAMES, billowing, flicker, lamp_shape, ramp
 from minefire.core.boxes import box_iou
 from minefire.core.detections import Detection
 
 # Scores count as multiples of the bundle's own threshold, since every model has its own scale.
 FAINTEST = 0.5
 _MOST_TRACKS_PER_LABEL = 5
+_BRIDGED_SECONDS = 0.4
 _FORGET_SECONDS = 2.5
-_FLAME_SECONDS = 1.2
-_SMOKE_SECONDS = 1.8
+_MOTION_SECONDS = 1.8
 _CLEAR_SECONDS = 6.0
-_LEAK = 0.2
+# How far from the threshold to 1 a score must be to count without motion. Walls score high as smoke.
+_CLEAR_FLAME = 0.5
+_CLEAR_SMOKE = 0.62
+_HOME_SECONDS = 1.5
+_LEAK = 0.25
 
 
 @dataclass(eq=False)
@@ -25,6 +30,7 @@ class Track:
     """Each kind of evidence confirms the track when it reaches 1."""
 
     detection: Detection
+    home: Box  # Where it has been lately
     motion: float = 0
     clarity: float = 0
     unseen_seconds: float = 0
@@ -45,34 +51,52 @@ class Tracker:
         """`step` is the time since the last update; `detections` come best first."""
         for track in self.tracks:
             track.detection = track.detection._replace(box=self._history.follow(track.detection.box))
+            track.home = self._history.follow(track.home)
         waiting, seen = self.tracks, list[Track]()
         for detection in detections:
             taken = [track for track in seen if track.detection.label == detection.label]
             if len(taken) == _MOST_TRACKS_PER_LABEL:
                 continue
-            track = _best_match(detection, waiting) or Track(detection)
+            track = _best_match(detection, waiting) or Track(detection, detection.box)
             waiting = [other for other in waiting if other is not track]
             self._weigh(track, detection, step, thresholds[detection.label], haze)
             seen.append(track)
         for track in waiting:
             track.unseen_seconds += step
-            track.motion = max(track.motion - _LEAK * step / _FLAME_SECONDS, 0)
+            track.motion = max(track.motion - _LEAK * step / _MOTION_SECONDS, -1)
             track.clarity = max(track.clarity - step / _CLEAR_SECONDS, 0)
         self.tracks = seen + [track for track in waiting if track.unseen_seconds < _FORGET_SECONDS]
 
     def _weigh(self, track: Track, detection: Detection, step: float, threshold: float, haze: float) -> None:
-        crops = self._history.crops(detection.box)
-        ratio = detection.score / threshold
-        if detection.label == "smoke":
-            sign, needed, lamp = max(billowing(crops), haze), _SMOKE_SECONDS, 0.0
-        else:
-            lamp = lamp_shape(crops.pixels[-1])
-            sign, needed = flicker(crops) * (1 - 0.7 * lamp), _FLAME_SECONDS
-        strength = 0.5 + ramp(ratio, FAINTEST, 1.5)
-        track.motion = min(max(track.motion + step * (sign * strength - _LEAK) / needed, 0), 2)
-        clear = ramp(ratio, 1.6, 2) * (1 - lamp)
+        crops, is_smoke = self._history.crops(detection.box), detection.label == "smoke"
+        sign = 0.0 if is_smoke else flicker(crops)
+        if detection.label != "fire":  # A class of any other name may show either sign.
+            sign = max(sign, billowing(crops), haze)
+        lamp = 0.0 if is_smoke else lamp_shape(crops.pixels[-1])
+        unsteady = 1 - ramp(self._history.steadiness, 0.4, 0.8)
+        trust = _staying(track, detection.box, step) * (1 - 0.7 * lamp) * (1 - 0.5 * unsteady)
+        strength = 0.7 + 0.7 * ramp(detection.score / threshold, FAINTEST, 2)
+        if len(crops.pixels) >= FEWEST_FRAMES:
+            # The crops also cover frames in which the detector missed it.
+            gain = sign * trust * strength * (step + min(track.unseen_seconds, _BRIDGED_SECONDS))
+            # Stillness runs up a debt, so that a passer-by does not confirm the wall behind them.
+            track.motion = min(max(track.motion + (gain - _LEAK * step) / _MOTION_SECONDS, -1), 2)
+
+        certainty = (detection.score - threshold) / max(1 - threshold, 0.01)
+        bar = (_CLEAR_SMOKE if is_smoke else _CLEAR_FLAME) - 0.1 * unsteady
+        clear = ramp(certainty, bar - 0.05, bar + 0.1) * (1 - lamp)
         track.clarity = min(max(track.clarity + step * (1.5 * clear - 0.5) / _CLEAR_SECONDS, 0), 1.5)
         track.detection, track.unseen_seconds = detection, 0
+
+
+def _staying(track: Track, box: Box, step: float) -> float:
+    """1 while a box keeps its place, however it grows, and 0 once it has left its home behind."""
+    home, now = np.reshape(track.home, (2, 2)), np.reshape(box, (2, 2))
+    track.home = tuple((home + (1 - math.exp(-step / _HOME_SECONDS)) * (now - home)).ravel().tolist())
+    # Growth moves one edge, or two in opposite directions. Travel moves both the same way.
+    first, second = now - home
+    travel = np.where(first * second > 0, np.minimum(np.abs(first), np.abs(second)), 0)
+    return 1 - ramp((travel / np.maximum(now[1] - now[0], 1)).max(), 0.25, 0.6)
 
 
 def _best_match(detection: Detection, tracks: list[Track]) -> Track | None:

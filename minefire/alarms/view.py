@@ -20,7 +20,7 @@ FAULT_ADVICE: dict[ViewFault, str] = {
 # An encoder may repeat a still scene exactly, but only until its next key frame.
 FROZEN_SECONDS = 30.0
 LOST_SECONDS = 4.0
-_RECOVERY_SECONDS = 1.0
+_RECOVERY_PACE = 3
 _USUAL_SECONDS = 60.0
 _SLOWER_THAN_A_HAND_SECONDS = 1.5
 
@@ -29,17 +29,21 @@ _TILE = 16
 
 
 class ViewWatch:
-    """After each update, `haze` (0 to 1) says how widely the usual detail has faded, and
-    `filled` says that nearly all of it has, gradually and with the lights still on."""
+    """After each update, `seeing` is false from the first blank frame, before there is a `fault`.
+
+    `haze` (0 to 1) says how widely the usual detail has faded, and `filled` says that nearly all
+    of it has, gradually and with the lights still on.
+    """
 
     def __init__(self) -> None:
         self.fault: ViewFault | None = None
+        self.seeing = True
         self.haze = 0.0
         self.filled = False
         self._previous: Grey | None = None
         self._usual_detail = np.empty(0, np.float32)
         self._usual_level = 0.0
-        self._unchanged = self._lost = self._seeing = self._fading = self._faded = 0.0  # Seconds
+        self._unchanged = self._lost = self._fading = self._faded = 0.0  # Seconds
 
     def update(self, step: float, grey: Grey) -> ViewFault | None:
         """`step` is the time since the last frame."""
@@ -53,11 +57,12 @@ class ViewWatch:
             self._usual_detail, self._usual_level = detail, level
 
         loss = self._loss(small, detail)
-        self._lost, self._seeing = (self._lost + step, 0) if loss else (self._lost, self._seeing + step)
-        if self._seeing >= _RECOVERY_SECONDS:
-            self._lost, self.fault = 0, "frozen" if self._unchanged >= FROZEN_SECONDS else None
-        elif loss and self._lost >= LOST_SECONDS:
-            self.fault = loss
+        self._lost = min(max(self._lost + step * (1 if loss else -_RECOVERY_PACE), 0), LOST_SECONDS)
+        if self._lost == LOST_SECONDS:
+            self.fault = loss or self.fault
+        elif self._lost == 0:
+            self.fault = "frozen" if self._unchanged >= FROZEN_SECONDS else None
+        self.seeing = not (loss or self.fault)
 
         self._watch_fading(step, detail, lit=loss != "blinded" and level > max(0.5 * self._usual_level, 25))
         if not loss and not self.filled:
@@ -98,5 +103,5 @@ def _detail(small: Grey) -> Grey:
     """
     near, wide = cv2.GaussianBlur(small, (5, 5), 1), cv2.blur(small, (7, 7))
     noise = cv2.mean(np.abs(cv2.Sobel(small, cv2.CV_32F, 2, 2, scale=1 / 6)))[0]
-    edges = np.abs(near - wide) / (0.5 + 0.012 * wide + 2 * noise)
+    edges = np.abs(near - wide) / (0.5 + 0.012 * wide + 3 * noise)
     return cv2.dilate(edges, np.ones((_TILE, _TILE), np.uint8), anchor=(0, 0))[::_TILE, ::_TILE]
