@@ -1,6 +1,6 @@
 """The speed and memory of `minefire data check`, on generated 640×360 JPEGs in scenes of five.
 
-python benchmarks/data_check.py FOLDER --only-generate    # Once: about 1.2 GB
+python benchmarks/data_check.py FOLDER --only-generate    # Once: about 1.1 GB
 python benchmarks/data_check.py FOLDER
 """
 

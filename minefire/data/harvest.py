@@ -33,7 +33,7 @@ _WORKING_WIDTH = 320
 _CHANGED_LEVELS, _MIN_CHANGED_SHARE = 20, 0.002
 _MIN_HISTOGRAM_DISTANCE = 0.01
 _MIN_SHARPNESS = 0.004  # The variance of the Laplacian over that of the image, so that dim is not blurred
-_ROUNDING_DETAIL = 2.0  # What rounding to 8 bits adds to that variance in any image
+_NOISE_DETAIL = 4.0  # What rounding and compression add to that variance in any frame
 _MIN_ENTROPY_BITS = 3.0
 
 
@@ -117,7 +117,7 @@ def find_flaw(grey: Grey) -> str | None:
     is_light_in_the_dark = np.median(grey) < 64 and grey.max() > 128
     if entropy < _MIN_ENTROPY_BITS and not is_light_in_the_dark:
         return "badly exposed"
-    detail = cv2.Laplacian(grey, cv2.CV_32F).var() - _ROUNDING_DETAIL
+    detail = cv2.Laplacian(grey, cv2.CV_32F).var() - _NOISE_DETAIL
     return "blurred" if detail < _MIN_SHARPNESS * grey.var() else None
 
 

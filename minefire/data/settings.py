@@ -18,13 +18,15 @@ ClassName = Annotated[str, BeforeValidator(lambda name: str(name) if type(name) 
 
 class SourceSettings(Settings):
     path: str = Field(min_length=1, description="A folder or a zip file")
-    class_map: dict[ClassName, str] = Field({}, description="The source's name or id: one of ours, or `drop`")
-    labels_only: tuple[str, ...] | None = Field(
-        None, min_length=1, description="The classes that the source labels, if not all"
+    class_map: dict[ClassName, str] = Field(
+        default={}, description="The source's name or id: one of ours, or `drop`"
     )
-    negatives: bool = Field(False, description="No image shows any class")
+    labels_only: tuple[str, ...] | None = Field(
+        default=None, min_length=1, description="The classes that the source labels, if not all"
+    )
+    negatives: bool = Field(default=False, description="No image shows any class")
     unlabelled: Literal["set-aside", "negative"] = Field(
-        "set-aside", description="An image with no label file"
+        default="set-aside", description="An image with no label file"
     )
 
     @model_validator(mode="before")
@@ -38,9 +40,9 @@ class SourceSettings(Settings):
 
 
 class SplitShares(Settings):
-    train: float = Field(0.7, gt=0, lt=1)
-    val: float = Field(0.2, gt=0, lt=1)
-    test: float = Field(0.1, gt=0, lt=1)
+    train: float = Field(default=0.7, gt=0, lt=1)
+    val: float = Field(default=0.2, gt=0, lt=1)
+    test: float = Field(default=0.1, gt=0, lt=1)
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
@@ -50,11 +52,15 @@ class SplitShares(Settings):
 
 
 class DataSettings(Settings):
-    classes: tuple[str, ...] = Field(DEFAULT_CLASSES, min_length=1)
+    classes: tuple[str, ...] = Field(default=DEFAULT_CLASSES, min_length=1)
     sources: tuple[SourceSettings, ...] = ()
     split: SplitShares = SplitShares()
-    max_bad_share: Share = Field(0.05, description="The share of a source's files that may be set aside")
-    max_drift: Share = Field(0.3, description="How far the data may move from the last accepted version")
+    max_bad_share: Share = Field(
+        default=0.05, description="The share of a source's files that may be set aside"
+    )
+    max_drift: Share = Field(
+        default=0.3, description="How far the data may move from the last accepted version"
+    )
 
     @field_validator("classes")
     @classmethod

@@ -114,23 +114,23 @@ class _BoxReader:
     def read(self, labels: Labels, image: str, width: int, height: int) -> tuple[list[Box], list[int]]:
         if labels.error:
             raise labels.error
-        labels.rows = [row for row in labels.rows if self._is_wanted(row, labels)]
+        labels.rows = [Row(name, *row[1:]) for row in labels.rows if (name := self._ours(row, labels))]
         if self._negatives and labels.rows and not labels.model_labelled:
             raise LabelError("has a box, but its source is declared as negatives", labels.rows[0].line)
         rows = [] if self._negatives else fit_rows(labels, width, height, self._source.folder, image)
-        distinct = dict.fromkeys((self._wanted[self.matcher.match(row.name)], row.box) for row in rows)
+        distinct = dict.fromkeys((self._wanted[row.name], row.box) for row in rows)
         for mend in labels.mends + ["removed a repeated row"] * (len(rows) - len(distinct)):
             self._source.mends[mend] += 1
         return [box for _, box in distinct], [class_id for class_id, _ in distinct]
 
-    def _is_wanted(self, row: Row, labels: Labels) -> bool:
+    def _ours(self, row: Row, labels: Labels) -> str | None:
         ours = self.matcher.match(row.name)
         if ours is None:
             line = f", line {row.line}" if row.line else ""
             self.unknown.setdefault(row.name, f"{self._source.name}/{labels.file}{line}")
         elif ours == DROP or ours not in self._wanted:
             labels.mends.append(f"dropped a box of class {row.name!r}, as asked")
-        return ours in self._wanted
+        return ours if ours in self._wanted else None
 
 
 def _mark_labelled(
