@@ -17,7 +17,10 @@ def resize_long_side(image: Pixels, size: int) -> Pixels:
     target = (max(round(width * scale), 1), max(round(height * scale), 1))
     if target == (width, height):
         return image
-    return np.asarray(cv2.resize(image, target, interpolation=cv2.INTER_LINEAR), np.uint8)
+    if scale < 0.4:
+        # One step this steep would skip most pixels, and a distant flame with them.
+        image = np.asarray(cv2.resize(image, (2 * target[0], 2 * target[1])), np.uint8)
+    return np.asarray(cv2.resize(image, target), np.uint8)
 
 
 @dataclass(frozen=True, eq=False)

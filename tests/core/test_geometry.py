@@ -32,6 +32,13 @@ def test_a_wide_frame_is_not_padded_to_a_square():
     assert letterbox(np.zeros((720, 1280, 3), np.uint8), 320, 32).pixels.shape == (192, 320, 3)
 
 
+@pytest.mark.parametrize("column", range(600, 604))
+def test_shrinking_a_720p_frame_skips_no_pixel(column):
+    frame = np.zeros((720, 1280, 3), np.uint8)
+    frame[:, column] = 255
+    assert letterbox(frame, 320, 32).pixels[0].max() == 64
+
+
 @given(st.integers(1, 900), st.integers(1, 900))
 def test_the_letterboxed_picture_maps_back_onto_the_whole_image(width, height):
     frame = letterbox(np.full((height, width, 3), 255, np.uint8), 320, 32)
