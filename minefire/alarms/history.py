@@ -94,7 +94,7 @@ class History:
 
 
 def _texture(grey: Grey) -> Grey:
-    """The picture without its lighting, so that a fire's glow or a new exposure does not pass for movement."""
+    """The picture without its lighting, so that a fire's glow does not pass for movement."""
     lifted = cv2.convertScaleAbs(grey, alpha=0.9, beta=25)
     return cv2.divide(lifted, cv2.blur(lifted, (15, 15)), scale=110)
 

@@ -11,7 +11,6 @@ import numpy as np
 from minefire.alarms.history import Crops, Grey
 
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
-FEWEST_FRAMES = 4
 
 
 def ramp(value: float, low: float, high: float) -> float:
@@ -21,9 +20,7 @@ def ramp(value: float, low: float, high: float) -> float:
 def flicker(crops: Crops) -> float:
     """Bright pixels of a flame's colour that go up and down in one place, in shapes not seen before."""
     pixels = crops.pixels
-    if len(pixels) < FEWEST_FRAMES:
-        return 0.0
-    now, recent = pixels[-1], pixels[-9:]
+    now, recent = pixels[-1], pixels[-8:]
     least = 2 + 0.025 * now.mean() + 2.5 * _noise(pixels) + 0.12 * _edges(now)
     novel = np.abs(_unexplained(now, [*pixels[:-1], _aligned(pixels[-2], now)])) > least + 0.3 * recent.std(0)
     # Something that passes raises a pixel and lowers it once, which is at most twice its range.
@@ -35,19 +32,29 @@ def flicker(crops: Crops) -> float:
 
 def billowing(crops: Crops) -> float:
     """Soft change that goes on, away from edges. People and vehicles change a picture at their outlines."""
-    if len(crops.pixels) < FEWEST_FRAMES:
-        return 0.0
     pixels = _same_exposure(crops.pixels)
     now, earlier = pixels[-1], pixels[: (len(pixels) + 1) // 2]
     least = 1.2 + 0.008 * now + _noise(pixels) + 0.12 * np.maximum(_edges(now), _edges(earlier[-1]))
     novel = np.abs(cv2.blur(_unexplained(now, list(earlier)), (3, 3))) > least
     moments = pixels[np.linspace(0, len(pixels) - 1, 4).astype(int)]
     ongoing = sum(np.abs(cv2.blur(change, (3, 3))) > least for change in np.diff(moments, axis=0)) >= 2
-    solid = _edges(np.abs(np.diff(pixels, axis=0)).max(0)) > np.clip(0.3 * pixels.max(), 20, 52)
-    blue, _, red = cv2.split(crops.colour)
-    solid |= ongoing & (red > 235) & (blue < 200)  # A moving lamp, whose glow is as soft as smoke
+    solid = _solid(pixels) | (ongoing & _lamp_coloured(crops))
     soft = np.mean(novel & ongoing & ~_near(solid, 2))
     return ramp(soft, 0.01, 0.05) * ramp(soft / (solid.mean() + 1e-3), 0.5, 2)
+
+
+def _solid(pixels: Grey) -> Grey:
+    """Outlines that have jumped from one frame to the next, or are sharp and have crept."""
+    brightest = pixels.max()
+    jumped = _edges(np.abs(np.diff(pixels, axis=0)).max(0)) > np.clip(0.3 * brightest, 20, 52)
+    sharp = np.clip(0.6 * brightest, 35, 100)
+    return jumped | ((_edges(pixels[-1]) > sharp) & (np.ptp(pixels, axis=0) > 0.3 * sharp))
+
+
+def _lamp_coloured(crops: Crops) -> Grey:
+    """The glow of a moving lamp is as soft as smoke, so the lamp counts as a solid body."""
+    blue, _, red = cv2.split(crops.colour)
+    return (red > 235) & (blue < 200)
 
 
 def _flame_coloured(crops: Crops) -> Grey:

@@ -6,28 +6,34 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from minefire.alarms.history import Box, History
-from minefire.alarms.signs import FEWEST_FRAMES, billowing, flicker, lamp_shape, ramp
+from minefire.alarms.history import Box, Crops, History
+from minefire.alarms.signs import billowing, flicker, lamp_shape, ramp
 from minefire.core.boxes import box_iou
 from minefire.core.detections import Detection
 
 # Scores count as multiples of the bundle's own threshold, since every model has its own scale.
 FAINTEST = 0.5
+
 _MOST_TRACKS_PER_LABEL = 5
-_BRIDGED_SECONDS = 0.4
+_LEAST_OVERLAP = 0.15
 _FORGET_SECONDS = 2.5
+_HOME_SECONDS = 1.5
+
+_FEWEST_FRAMES = 4
 _MOTION_SECONDS = 1.8
+_BRIDGED_SECONDS = 0.4
+_LEAK = 0.25
+_BILLOWING_WEIGHT = 0.85  # More things billow than flicker.
+
 _CLEAR_SECONDS = 6.0
 # How far from the threshold to 1 a score must be to count without motion. Walls score high as smoke.
 _CLEAR_FLAME = 0.5
 _CLEAR_SMOKE = 0.62
-_HOME_SECONDS = 1.5
-_LEAK = 0.25
 
 
 @dataclass(eq=False)
 class Track:
-    """Each kind of evidence confirms the track when it reaches 1."""
+    """Evidence of 1 confirms a track. It comes from motion in the box, or from clear scores alone."""
 
     detection: Detection
     home: Box  # Where it has been lately
@@ -37,7 +43,15 @@ class Track:
 
     @property
     def evidence(self) -> float:
-        return max(self.motion, self.clarity)
+        return max(self.motion + self.clarity, self.clarity)
+
+    def gain(self, step: float, motion: float, clarity: float) -> None:
+        """Adds `step` seconds of each kind of evidence, each at a strength of about 0 to 1."""
+        # Motion is measured over past frames too, so it covers those in which the detector missed.
+        gained = motion * (step + min(self.unseen_seconds, _BRIDGED_SECONDS)) - _LEAK * step
+        # Stillness runs up a debt, so that a passer-by does not confirm the wall behind them.
+        self.motion = min(max(self.motion + gained / _MOTION_SECONDS, -1), 2)
+        self.clarity = min(max(self.clarity + step * (1.5 * clarity - 0.5) / _CLEAR_SECONDS, 0), 1.5)
 
 
 class Tracker:
@@ -63,30 +77,29 @@ class Tracker:
             seen.append(track)
         for track in waiting:
             track.unseen_seconds += step
-            track.motion = max(track.motion - _LEAK * step / _MOTION_SECONDS, -1)
-            track.clarity = max(track.clarity - step / _CLEAR_SECONDS, 0)
+            track.gain(step, 0, 0)
         self.tracks = seen + [track for track in waiting if track.unseen_seconds < _FORGET_SECONDS]
 
     def _weigh(self, track: Track, detection: Detection, step: float, threshold: float, haze: float) -> None:
         crops, is_smoke = self._history.crops(detection.box), detection.label == "smoke"
-        sign = 0.0 if is_smoke else flicker(crops)
-        if detection.label != "fire":  # A class of any other name may show either sign.
-            sign = max(sign, billowing(crops), haze)
         lamp = 0.0 if is_smoke else lamp_shape(crops.pixels[-1])
         unsteady = 1 - ramp(self._history.steadiness, 0.4, 0.8)
         trust = _staying(track, detection.box, step) * (1 - 0.7 * lamp) * (1 - 0.5 * unsteady)
         strength = 0.7 + 0.7 * ramp(detection.score / threshold, FAINTEST, 2)
-        if len(crops.pixels) >= FEWEST_FRAMES:
-            # The crops also cover frames in which the detector missed it.
-            gain = sign * trust * strength * (step + min(track.unseen_seconds, _BRIDGED_SECONDS))
-            # Stillness runs up a debt, so that a passer-by does not confirm the wall behind them.
-            track.motion = min(max(track.motion + (gain - _LEAK * step) / _MOTION_SECONDS, -1), 2)
 
         certainty = (detection.score - threshold) / max(1 - threshold, 0.01)
         bar = (_CLEAR_SMOKE if is_smoke else _CLEAR_FLAME) - 0.1 * unsteady
         clear = ramp(certainty, bar - 0.05, bar + 0.1) * (1 - lamp)
-        track.clarity = min(max(track.clarity + step * (1.5 * clear - 0.5) / _CLEAR_SECONDS, 0), 1.5)
+        if len(crops.pixels) >= _FEWEST_FRAMES:
+            track.gain(step, _sign(detection.label, crops, haze) * trust * strength, clear)
         track.detection, track.unseen_seconds = detection, 0
+
+
+def _sign(label: str, crops: Crops, haze: float) -> float:
+    """A class that is named neither fire nor smoke may show the signs of either."""
+    flame = 0 if label == "smoke" else flicker(crops)
+    smoke = 0 if label == "fire" else _BILLOWING_WEIGHT * max(billowing(crops), haze)
+    return max(flame, smoke)
 
 
 def _staying(track: Track, box: Box, step: float) -> float:
@@ -106,4 +119,4 @@ def _best_match(detection: Detection, tracks: list[Track]) -> Track | None:
     box = np.array([detection.box], np.float32)
     boxes = np.array([track.detection.box for track in tracks], np.float32)
     overlap = box_iou(box, boxes)[0]
-    return tracks[overlap.argmax()] if overlap.max() > 0.15 else None
+    return tracks[overlap.argmax()] if overlap.max() > _LEAST_OVERLAP else None

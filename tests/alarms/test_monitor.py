@@ -20,11 +20,11 @@ RIGHT = [(0.5, 0), (1, 0), (1, 1), (0.5, 1)]
 
 def test_an_alarm_rides_out_a_lull_and_ends_after_the_fire():
     frames = chain(
-        clip("fire", 4), clip("empty", 4, start=4), clip("fire", 4, start=8), clip("empty", 8, start=12)
+        clip("fire", 4), clip("empty", 4, start=4), clip("fire", 4, start=8), clip("empty", 9, start=12)
     )
-    started, ended = watch(frames, new_monitor(clear_seconds=6))
+    started, ended = watch(frames, new_monitor(clear_seconds=8))
     assert started.started and not ended.started
-    assert ended.seconds == pytest.approx(18, abs=0.5)
+    assert ended.seconds == pytest.approx(20, abs=0.5)
 
 
 def test_an_acknowledged_alarm_stays_on_and_the_next_one_is_new():
@@ -35,7 +35,7 @@ def test_an_acknowledged_alarm_stays_on_and_the_next_one_is_new():
     monitor.acknowledge()
     assert watch(clip("fire", 2, start=4), monitor) == []
     assert [alarm.acknowledged for alarm in monitor.active] == [True]
-    watch(chain(clip("empty", 3, start=6), clip("fire", 4, start=9)), monitor)
+    watch(chain(clip("empty", 3, start=6), clip("fire", 6, start=9)), monitor)
     assert [alarm.acknowledged for alarm in monitor.active] == [False]
 
 

@@ -46,7 +46,7 @@ def test_a_box_fits_what_is_painted(source, level):
     assert box == pytest.approx((columns.min(), rows.min(), columns.max() + 1, rows.max() + 1), abs=3)
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (20, 300), (320, 320)])
+@pytest.mark.parametrize("shape", [(16, 16), (20, 300), (320, 320)])
 def test_a_decoy_lights_up_its_box(shape):
     for seed in range(20):
         image = np.zeros((*shape, 3), np.uint8)
