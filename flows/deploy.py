@@ -7,12 +7,11 @@ from datetime import timedelta
 from typing import Any
 
 from prefect import Flow, get_client
-from prefect.automations import Automation
 from prefect.blocks.webhook import Webhook
 from prefect.client.schemas.actions import WorkPoolCreate
 from prefect.client.schemas.objects import StateType
 from prefect.events.actions import CallWebhook, ChangeFlowRunState
-from prefect.events.schemas.automations import EventTrigger, Posture
+from prefect.events.schemas.automations import AutomationCore, EventTrigger, Posture
 from prefect.exceptions import ObjectAlreadyExists
 from prefect.schedules import Cron, Schedule
 from prefect.types.entrypoint import EntrypointType
@@ -71,32 +70,31 @@ def _mark_silent_runs_crashed() -> None:
         within=SILENCE,
     )
     crash = ChangeFlowRunState(state=StateType.CRASHED, message="Its worker has gone silent.")
-    _replace("minefire: mark silent runs crashed", Automation(name="", trigger=trigger, actions=[crash]))
+    _save(AutomationCore(name="minefire: mark silent runs crashed", trigger=trigger, actions=[crash]))
 
 
 def _report_crashes() -> None:
-    automation = None
-    if url := os.environ.get(WEBHOOK):
-        webhook = Webhook.model_validate({"url": url, "headers": {"Content-Type": "application/json"}})
-        text = "Run {{ flow_run.id }} crashed. The next run goes on from its checkpoint."
-        call = CallWebhook(
-            block_document_id=webhook.save("minefire", overwrite=True),
-            payload=json.dumps({"event": "crashed", "text": text}),
-        )
-        automation = Automation(
-            name="", trigger=EventTrigger(**_OURS, expect={f"{_RUN}.Crashed"}), actions=[call]
-        )
-    _replace("minefire: report crashes", automation)
+    name = "minefire: report crashes"
+    if not (url := os.environ.get(WEBHOOK)):
+        with get_client(sync_client=True) as client:
+            for known in client.read_automations_by_name(name):
+                client.delete_automation(known.id)
+        return
+    webhook: Any = Webhook.model_validate({"url": url, "headers": {"Content-Type": "application/json"}})
+    text = "Run {{ flow_run.id }} crashed. The next run goes on from its checkpoint."
+    call = CallWebhook(
+        block_document_id=webhook.save("minefire", overwrite=True),
+        payload=json.dumps({"event": "crashed", "text": text}),
+    )
+    trigger = EventTrigger(**_OURS, expect={f"{_RUN}.Crashed"}, for_each={"prefect.resource.id"})
+    _save(AutomationCore(name=name, trigger=trigger, actions=[call]))
 
 
-def _replace(name: str, automation: Automation | None) -> None:
+def _save(automation: AutomationCore) -> None:
     """Updates in place, since a new automation would forget the runs that the old one was watching."""
     with get_client(sync_client=True) as client:
-        known = client.read_automations_by_name(name)
-        if automation is None:
-            for each in known:
-                client.delete_automation(each.id)
-        elif known:
-            client.update_automation(known[0].id, automation.model_copy(update={"name": name}))
+        if known := client.read_automations_by_name(automation.name):
+            # An update sends only the fields that were set, and the server wants them all.
+            client.update_automation(known[0].id, AutomationCore.model_validate(automation.model_dump()))
         else:
-            client.create_automation(automation.model_copy(update={"name": name}))
+            client.create_automation(automation)

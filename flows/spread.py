@@ -67,7 +67,8 @@ def _submit(assignment: Assignment, params: Params) -> UUID:
     try:
         run = run_deployment(
             f"minefire-train/{pool}",
-            parameters={"assignment": assignment.model_dump(mode="json")},
+            # As text, because PostgreSQL reorders an object's keys and so would change the recipe's hash.
+            parameters={"assignment": assignment.model_dump_json()},
             flow_run_name=assignment.name,
             timeout=0,
         )

@@ -1,7 +1,7 @@
 """The flow on a worker that shares no disk with the workspace: one model, on the parent's data."""
 
+import json
 import os
-from typing import Any
 
 from prefect import flow, get_run_logger, task
 
@@ -13,12 +13,12 @@ from minefire.pipeline.workspace import hold
 
 
 @flow(name="minefire-train")
-def train(assignment: dict[str, Any]) -> None:
+def train(assignment: str) -> None:
     """Started by `minefire-retrain` when `workers.spread` is set."""
     from minefire.pipeline.assignments import POINTER, Assignment, carry_out, point_at_data  # Imports PyTorch
 
     os.chdir(os.environ[FOLDER])
-    given = validated(Assignment, assignment, "the assignment")
+    given = validated(Assignment, json.loads(assignment), "the assignment")
     log = get_run_logger()
 
     @task(name="train", task_run_name="train")

@@ -6,6 +6,7 @@ import sysconfig
 PASSWORD = "MINEFIRE_PASSWORD"  # Of `admin`, on MLflow and Prefect
 READER_PASSWORD = "MINEFIRE_READER_PASSWORD"  # Of `node`, which can only download from MLflow
 WEBHOOK = "MINEFIRE_WEBHOOK_URL"
+PUBLIC_NAME = "MINEFIRE_PUBLIC_NAME"  # This machine, in the addresses given to people
 MLFLOW_PAGE = "MINEFIRE_MLFLOW_PAGE"  # Where a browser finds MLflow
 FOLDER = "MINEFIRE_FOLDER"  # Where a worker's flow runs work
 

@@ -4,13 +4,15 @@ import contextlib
 import shutil
 from pathlib import Path
 
+from ruamel.yaml import YAML
+
 from minefire.core.errors import MinefireError
 from minefire.core.files import atomic_folder
 from minefire.data.dataset import Dataset
 from minefire.pipeline.dvc import DvcError, borrowed_remote, data_stores, run_dvc
 from minefire.pipeline.lineage import LINEAGE_PATH
 from minefire.pipeline.scaffold import make_workspace
-from minefire.pipeline.workspace import DATA_STAGES, DATASET_FILE, PARAMS, SCRATCH
+from minefire.pipeline.workspace import DATA_STAGES, DATASET_FILE, PARAMS, SCRATCH, STAGES
 from minefire.registry.store import Registry, Version
 
 
@@ -27,11 +29,21 @@ def restore(registry: Registry, version: Version, out: Path) -> None:
         )
         make_workspace(folder, (lineage / PARAMS).read_text(encoding="utf-8-sig"))
         shutil.move(lineage / "dvc.lock", folder)
+        _freeze_data(folder / STAGES)
         _pull(folder, version)
         if Dataset.load(folder / DATASET_FILE).digest != version.tags["data_hash"]:
             raise MinefireError(
                 f"The data that version {version.number} names is not what it was trained on."
             )
+
+
+def _freeze_data(file: Path) -> None:
+    """Keeps a run from reading today's sources. `dvc freeze` refuses stages that use variables."""
+    yaml = YAML()
+    graph = yaml.load(file)
+    for stage in DATA_STAGES:
+        graph["stages"][stage].insert(0, "frozen", True)
+    yaml.dump(graph, file)
 
 
 def _pull(folder: Path, version: Version) -> None:
@@ -40,7 +52,6 @@ def _pull(folder: Path, version: Version) -> None:
         for store in stores:
             with contextlib.suppress(DvcError), borrowed_remote(store):
                 run_dvc("pull", *DATA_STAGES, echo=False)
-                run_dvc("freeze", *DATA_STAGES)  # Or the next run would read today's sources again.
                 return
     raise MinefireError(
         f"The data of version {version.number} is in neither this workspace's DVC cache nor its remote. "

@@ -18,7 +18,7 @@ from filelock import FileLock, Timeout
 
 from minefire.core.errors import MinefireError
 from minefire.core.files import write_atomically
-from minefire.pipeline.environment import ADMIN, MLFLOW_PAGE, PASSWORD, READER, READER_PASSWORD
+from minefire.pipeline.environment import ADMIN, MLFLOW_PAGE, PASSWORD, PUBLIC_NAME, READER, READER_PASSWORD
 from minefire.pipeline.tether import tethered
 from minefire.pipeline.workspace import SCRATCH
 from minefire.registry.embedded import ARTIFACTS, DATABASE
@@ -45,7 +45,8 @@ class Address:
 
     @property
     def page(self) -> str:
-        return self._url(socket.gethostname() if self.host in ("0.0.0.0", "::") else self.host)
+        own_name = socket.gethostname() if self.host in ("0.0.0.0", "::") else self.host
+        return self._url(os.environ.get(PUBLIC_NAME) or own_name)
 
     def _url(self, host: str) -> str:
         return f"http://[{host}]:{self.port}" if ":" in host else f"http://{host}:{self.port}"
@@ -78,7 +79,7 @@ def running_servers(mlflow: Address, prefect: Address) -> Iterator[list[Server]]
             stack.enter_context(FileLock(_LOCK, timeout=1))
         except Timeout:
             raise MinefireError(f"{Path.cwd()}: `minefire serve` is already running here.") from None
-        _check_access(mlflow, prefect)
+        check_access(mlflow, prefect)
         addresses = {"PREFECT_API_URL": f"{prefect.url}/api", MLFLOW_PAGE: mlflow.page}
         if os.environ.get(MLFLOW_STORE):  # The embedded store is used directly, as when no server runs.
             addresses["MLFLOW_TRACKING_URI"] = mlflow.url
@@ -94,7 +95,7 @@ def running_servers(mlflow: Address, prefect: Address) -> Iterator[list[Server]]
         yield servers
 
 
-def _check_access(*addresses: Address) -> None:
+def check_access(*addresses: Address) -> None:
     for name in (PASSWORD, READER_PASSWORD):
         if 0 < len(os.environ.get(name, "")) < MIN_PASSWORD_LENGTH:
             raise MinefireError(f"{name} needs at least {MIN_PASSWORD_LENGTH} characters.")

@@ -8,6 +8,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from minefire.core.errors import MinefireError
+from minefire.core.settings import read_yaml, validated
+from minefire.registry.settings import RegistrySettings
 
 PARAMS = Path("params.yaml")
 STAGES = Path("dvc.yaml")
@@ -56,6 +58,15 @@ def require_workspace() -> None:
             f"{Path.cwd()}: not a workspace, which has {PARAMS} and {STAGES}. "
             "Go to one, or make one with `minefire init DIR`."
         )
+
+
+def registry_name() -> str:
+    """Reads no other setting, so that a mistake elsewhere in params.yaml cannot block a rollback."""
+    if not PARAMS.exists():
+        return "minefire"
+    content = read_yaml(PARAMS)
+    section = content.get("registry") if isinstance(content, dict) else None
+    return validated(RegistrySettings, section, f"{PARAMS}, under `registry`").name
 
 
 def is_held() -> bool:

@@ -16,6 +16,7 @@ from typing import Any, Self
 
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
+from requests import RequestException
 from sqlalchemy.exc import SQLAlchemyError
 
 from minefire.core.bundle import MANIFEST_NAME, bundle_hash, verify_bundle
@@ -30,6 +31,8 @@ LOCK_SECONDS = 60  # The lock covers a few requests, so an older one belongs to 
 
 _CLIENT_DEFAULTS = {
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_ENABLE_PROXY_MULTIPART_DOWNLOAD": "false",  # Only the server may be able to reach its S3.
+    "MLFLOW_ENABLE_PROXY_MULTIPART_UPLOAD": "false",
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",  # MLflow's own seven take four minutes to give up.
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
 }
@@ -108,7 +111,7 @@ class Registry:
         return self
 
     def __exit__(self, _: object, error: BaseException | None, __: TracebackType | None) -> None:
-        if isinstance(error, MlflowException | SQLAlchemyError):
+        if isinstance(error, MlflowException | RequestException | SQLAlchemyError):
             raise _explained(error, self.uri) from None
 
     def versions(self, bundle: str | None = None) -> list[Version]:

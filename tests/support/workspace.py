@@ -1,6 +1,5 @@
 """Workspaces with the smallest models that still learn, and the programs that run in them."""
 
-import json
 import os
 import shutil
 import subprocess
@@ -13,7 +12,7 @@ from ruamel.yaml import YAML
 import minefire as package
 from support.cli import minefire
 
-NANO = {"width": 0.5, "image_size": 128, "epochs": 4}
+NANO = {"width": 0.5, "image_size": 128, "epochs": 6}
 OPEN_GATE = {"min_map50": 0.01, "min_recall": 0, "max_false_alarm_rate": 1, "max_latency_ms": 60_000}
 
 
@@ -32,8 +31,8 @@ def small_workspace(folder, *sources, environment=None, **sections):
 
 
 def set_params(workspace, **sections):
-    yaml, file = YAML(typ="safe"), workspace / "params.yaml"
-    yaml.dump(yaml.load(file) | sections, file)
+    yaml, file = YAML(), workspace / "params.yaml"
+    yaml.dump(dict(yaml.load(file)) | sections, file)
 
 
 def dvc(*arguments, **options):
@@ -44,10 +43,6 @@ def dvc(*arguments, **options):
 def succeeded(done):
     assert done.returncode == 0, done.stderr[-6000:]
     return done.stdout
-
-
-def listed_versions(workspace, environment=None):
-    return json.loads(succeeded(minefire("registry", "list", "--json", cwd=workspace, env=environment)))
 
 
 def alive(processes):

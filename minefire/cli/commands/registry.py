@@ -22,13 +22,10 @@ Reason = Annotated[str, typer.Option(help="Kept in the version's history.")]
 
 @contextmanager
 def _registry(name: str | None) -> Iterator["Registry"]:
-    from minefire.pipeline.settings import load_params
-    from minefire.pipeline.workspace import PARAMS
+    from minefire.pipeline.workspace import registry_name
     from minefire.registry.store import Registry
 
-    with Registry.open(
-        name or (load_params(PARAMS).registry.name if PARAMS.exists() else "minefire")
-    ) as registry:
+    with Registry.open(name or registry_name()) as registry:
         yield registry
 
 

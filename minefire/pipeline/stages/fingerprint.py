@@ -4,6 +4,7 @@ from pathlib import Path
 
 from minefire.core.errors import MinefireError
 from minefire.core.files import sha256_file, write_atomically
+from minefire.data.dataset import portable
 from minefire.data.location import locate
 from minefire.data.settings import SourceSettings
 from minefire.pipeline.fingerprints import code_fingerprint, files_fingerprint
@@ -27,7 +28,7 @@ def _files_of(source: SourceSettings) -> list[Path]:
     if Path(source.path) == DEMO_SOURCE:
         return []
     try:
-        return [path for path in locate(source, Path()) if path]
+        return [Path(portable(path, Path.cwd())) for path in locate(source, Path()) if path]
     except MinefireError:  # The dataset stage says what is missing, unless it is frozen and needs none of it.
         return []
 

@@ -1,0 +1,49 @@
+from pathlib import Path
+
+import pytest
+
+from minefire.evaluation.clips import ClipScore, ClipScores
+from minefire.metrics.bootstrap import Interval
+from minefire.registry.gate import contest_on_clips, contest_on_images, missed_floors
+from minefire.registry.settings import GateSettings
+
+
+def clips(delays=(), false_alarms=0):
+    fire = [ClipScore(Path(f"{n}.mp4"), 30, delay is not None, delay) for n, delay in enumerate(delays)]
+    return ClipScores(tuple(fire), (ClipScore(Path("calm.mp4"), 1800, false_alarms, None),))
+
+
+@pytest.mark.parametrize(
+    ("new", "old", "gains", "losses"),
+    [
+        (clips([3]), clips([3]), [], []),
+        (clips([4.9]), clips([3]), [], []),
+        (clips([5.5]), clips([3]), [], ["2.5 s later on 0.mp4"]),
+        (clips([None, 3]), clips([3, None]), ["alarms on 1.mp4"], ["misses the fire in 0.mp4"]),
+        (clips(false_alarms=2), clips(false_alarms=1), [], ["4.0 a camera-hour against 2.0"]),
+        (clips(false_alarms=0), clips(false_alarms=1), ["0.0 a camera-hour against 2.0"], []),
+    ],
+)
+def test_clips(new, old, gains, losses):
+    contest = contest_on_clips(new, old, GateSettings())
+    for found, expected in ((contest.gains, gains), (contest.losses, losses)):
+        assert all(words in sentence for sentence, words in zip(found, expected, strict=True))
+
+
+def test_one_worse_class_is_a_loss_whatever_the_mean():
+    changes = {
+        "map50": Interval(0.1, 0.05, 0.15),
+        "recall_fire": Interval(-0.02, -0.06, 0.02),
+        "recall_smoke": Interval(-0.2, -0.3, -0.1),
+    }
+    contest = contest_on_images(changes, ["fire", "smoke"])
+    assert contest.losses == ["Recall of smoke is worse: -0.200 (95%: -0.300 to -0.100)."]
+
+
+@pytest.mark.parametrize(
+    ("figures", "words"),
+    [({"map50": 0.9, "false_alarm_rate": 0.6}, "gate.max_false_alarm_rate"), ({}, "no boxes")],
+)
+def test_floors(figures, words):
+    (missed,) = missed_floors(figures | {"latency_ms": 1}, ["fire"], GateSettings())
+    assert words in missed
