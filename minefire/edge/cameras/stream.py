@@ -80,9 +80,12 @@ class Stream:
                 self.error = f"its video cannot be decoded: {error.strerror}"
         if picture is None:
             return None
-        return Frame(
-            packets[-1][0], upright_pixels(self._converter.reformat(picture, format="bgr24", threads=1))
-        )
+        try:
+            converted = self._converter.reformat(picture, format="bgr24", threads=1)
+        except av.FFmpegError as error:
+            self.error = f"its colours cannot be converted: {error.strerror}"
+            return None
+        return Frame(packets[-1][0], upright_pixels(converted))
 
     def _open(self) -> InputContainer:
         if "://" in self._address:
@@ -108,7 +111,7 @@ class Stream:
         is_file = not ("://" in self._address or self._address.startswith("/dev/"))
         is_recorded = is_file or bool(container.duration) or container.format.name == "hls"
         pace = _Pace(1 / float(video.guessed_rate or 25))
-        self.error = "its video holds no picture"
+        self.error = "it is connected, but sends no frames"
         for packet in container.demux(video):
             if stop.wait(pace.delay(packet) if is_recorded and packet.size else 0):
                 return
