@@ -33,13 +33,13 @@ Change = Callable[[float, Pixels], np.ndarray]
 SECONDS = 15
 GROUPS = {
     "fire": "The dollhouse fire",
-    "fire-altered": "The same, altered",
-    "fire-generated": "Generated flames and smoke on real backgrounds",
-    "fire-stills": "Photographs of fire or smoke, held still",
     "calm": "The two calm videos",
-    "calm-altered": "The same, altered",
     "calm-lights": "Generated lights on real and generated backgrounds",
+    "fire-altered": "The dollhouse fire, altered",
+    "fire-generated": "Generated flames and smoke on real backgrounds",
     "calm-stills": "Photographs without fire, held still or shaken",
+    "fire-stills": "Photographs of fire or smoke, held still",
+    "calm-altered": "The calm videos, altered",
 }
 
 
@@ -126,7 +126,7 @@ def main() -> int:
     parser.add_argument("data", type=Path)
     parser.add_argument("--clips", type=Path, help="keep the clips here, and use them again")
     arguments = parser.parse_args()
-    detector, passed = Detector.load(arguments.bundle), True
+    detector, passed = Detector.load(arguments.bundle, threads=1), True
     print("| Clips | Minutes | Alarmed | Seconds to alarm: median, worst |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
         for group, paths in make_clips(arguments.data, arguments.clips or Path(scratch)).items():
