@@ -4,6 +4,7 @@ import ipaddress
 import os
 import re
 import ssl
+import unicodedata
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
 from urllib.parse import urlsplit
@@ -71,10 +72,12 @@ def check_public_url(url: str, *schemes: str) -> str:
 
 
 def _name(value: Any) -> str:
-    value = from_environment(value)
-    if type(value) not in (str, int) or not re.fullmatch(r"\w[\w .-]{0,63}", str(value)):
+    name = unicodedata.normalize("NFC", str(from_environment(value)))
+    # Accents and the vowel signs of many scripts are marks, which a regular expression takes for no letters.
+    plain = "".join("a" if unicodedata.category(sign).startswith("M") else sign for sign in name)
+    if type(value) not in (str, int) or not re.fullmatch(r"\w[\w .-]{0,63}", plain):
         raise ValueError("a name has up to 64 letters, digits, spaces, dots, dashes and underscores")
-    return str(value)
+    return name
 
 
 def _secret(value: Any) -> Any:

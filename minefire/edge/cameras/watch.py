@@ -102,7 +102,8 @@ class Watch:
         return now - self._looped_at > SILENCE_SECONDS
 
     def fault(self, now: float) -> Problem | None:
-        if now - self._frame_at > SILENCE_SECONDS and not self.is_stuck(now):
+        # Time spent in a slow detector is not the camera's silence.
+        if now - max(self._frame_at, self._decided_at) > SILENCE_SECONDS and not self.is_stuck(now):
             kind, message = (
                 "lost",
                 f"No picture: {self.stream.error}. Check the camera, its cable and its address.",
