@@ -53,9 +53,8 @@ def _run(params: Params, studies: bool) -> None:
             if params.workers.spread:
                 from minefire.flows.spread import spread  # Imports PyTorch
 
-                retried(spread, params.retraining)(
-                    params, [each.name for each in stages if each.is_due], plan.remote
-                )
+                due = [each.name for each in stages if each.is_due]
+                retried(spread, params.retraining)(params, due, plan.remote)
         elif stage.name == "publish":
             _announce(params, Publication.load())
     if plan.remote:

@@ -18,6 +18,7 @@ from minefire.pipeline.relay import relay
 
 # A stage that asked for another try, or that the system killed, as it does when memory runs out
 _MAY_PASS = re.compile(r"exited with (75|137|-9)\b|Unable to acquire lock")
+_PUBLIC_KEYS = ("url", "endpointurl", "region")  # Of a remote's settings
 _REMOTE_COMMANDS = ("push", "pull", "update")
 
 
@@ -52,10 +53,8 @@ def _repository() -> Iterator[Any]:
 
 def read_plan() -> Plan:
     with _repository() as repo:
-        remote = _default_remote(repo)
-        return Plan(
-            _stages(repo), {key: remote[key] for key in ("url", "endpointurl", "region") if key in remote}
-        )
+        remote = {key: value for key, value in _default_remote(repo).items() if key in _PUBLIC_KEYS}
+        return Plan(_stages(repo), remote)
 
 
 def imported_sources() -> list[str]:
@@ -81,12 +80,8 @@ def _default_remote(repo: Any) -> dict[str, Any]:
 def data_stores() -> list[dict[str, Any]]:
     """The workspace's cache and then its remote, each as the settings of a remote."""
     with _repository() as repo:
-        return list(
-            filter(
-                None,
-                [{"url": repo.config["cache"].get("dir", f"{repo.dvc_dir}/cache")}, _default_remote(repo)],
-            )
-        )
+        cache, remote = repo.config["cache"].get("dir", f"{repo.dvc_dir}/cache"), _default_remote(repo)
+    return [{"url": cache}, remote] if remote else [{"url": cache}]
 
 
 @contextmanager

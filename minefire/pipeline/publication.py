@@ -76,18 +76,14 @@ def summarise(
         "Data": VALIDATION,
         **{study.capitalize() + " study": STUDIES / study for study in params.run_studies},
     }
+    caveat = " on generated scenes, which say nothing about real cameras" if params.generates_scenes else ""
     parts = [
-        "Scores on generated scenes, which say nothing about real cameras:"
-        if params.generates_scenes
-        else "Scores:",
+        f"Scores{caveat}:",
         tabulate(rows, ["model", "version", *_FIGURES, "ms"], disable_numparse=True),
         "\n".join(verdicts),
         outcome,
         "\n".join(f"{name}: {folder / 'report.html'}" for name, folder in reports.items()),
-        "Next:\n"
-        + "\n".join(
-            f"  {command}" for command in _next_commands(params, versions, uri if champion else None)
-        ),
+        "\n  ".join(["Next:", *_next_commands(params, versions, uri if champion else None)]),
     ]
     return "\n" + "\n\n".join(parts)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from minefire.core.errors import MinefireError, TransientError
 from minefire.core.files import write_atomically
+from minefire.registry.lock import locked
 from minefire.registry.store import Registry, Version
 
 CHAMPION, PREVIOUS, CHALLENGER = "champion", "previous", "challenger"
@@ -24,7 +25,7 @@ MAX_REASON_LENGTH = 2000
 
 def promote(registry: Registry, version: Version, reason: str) -> None:
     """Makes `version` the champion, whatever the gate said."""
-    with registry.locked():
+    with locked(registry):
         _crown(registry, version, reason, _person())
 
 
@@ -32,7 +33,7 @@ def promote_over(
     registry: Registry, version: Version, beaten: str, reason: str, by: str | None = None
 ) -> None:
     """Makes `version` the champion if the one that it was compared with still is."""
-    with registry.locked():
+    with locked(registry):
         if champion_label(registry) != beaten:
             raise TransientError(
                 f"The champion changed after version {version.number} was compared with it. "
@@ -59,14 +60,14 @@ def approve(registry: Registry, version: Version, reason: str, force: bool) -> N
 
 def judge(registry: Registry, version: Version, verdict: str, reasons: str) -> None:
     """Records a verdict that moves no alias, unless a person has moved this version meanwhile."""
-    with registry.locked():
+    with locked(registry):
         if registry.get(version.number).verdict not in (PROMOTED, ROLLED_BACK):
             registry.tag(version, reasons=reasons[:MAX_REASON_LENGTH], verdict=verdict)
 
 
 def rollback(registry: Registry, reason: str) -> Version:
     """Withdraws the champion for good, and returns the version that takes its place."""
-    with registry.locked():
+    with locked(registry):
         withdrawn, restored = registry.get(CHAMPION), registry.find(PREVIOUS)
         if restored is None:
             raise MinefireError(

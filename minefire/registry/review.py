@@ -23,12 +23,14 @@ from minefire.registry.assessment import Assessment
 from minefire.registry.card import model_card
 from minefire.registry.entrants import Entrant
 from minefire.registry.gate import contest_on_clips, contest_on_images, missed_floors
+from minefire.registry.lock import locked
 from minefire.registry.settings import GateSettings
 from minefire.registry.store import Registry, Version
 
 log = logging.getLogger(__name__)
 
 _MAX_REASONS = 8
+_TWIN = "A version with the same data and recipe was rolled back."
 
 
 class _Ruling(NamedTuple):
@@ -45,51 +47,43 @@ def review(
     scored = {entrant.version.number: Assessment(entrant.bundle, dataset, clips) for entrant in entrants}
     champion = registry.find(CHAMPION)
     beaten = str(champion.number) if champion else "none"
-    with TemporaryDirectory() as scratch:
-        rival = (
-            _assess_champion(registry, champion, scored, Path(scratch), dataset, clips) if champion else None
-        )
-        ranked = sorted(
-            (entrant.version for entrant in entrants),
-            key=lambda version: -scored[version.number].figures.get("map50", 0),
-        )
-        leader: Version | None = None  # The champion, or the one about to be
-        challenger: Version | None = None
-        overruled = False  # A person has put another version in the place of a better-ranked one.
-        for version in ranked:
-            assessment = scored[version.number]
-            if champion and version.number == champion.number:
-                leader = leader or version
-                continue
-            if version.verdict in (PROMOTED, ROLLED_BACK):
-                overruled = True
-                continue
-            if overruled and version.verdict:
-                continue
-            ruling = _rule(assessment, rival, leader, settings)
+    rival = _assess_champion(registry, champion, scored, dataset, clips) if champion else None
+    withdrawn = {
+        each.tags.get("training_hash") for each in registry.versions() if each.verdict == ROLLED_BACK
+    }
+
+    leader: Version | None = None  # The champion, or the one about to be
+    challenger: Version | None = None
+    overruled = False  # A person has put another version in the place of a better-ranked one.
+    versions = [entrant.version for entrant in entrants]
+    for version in sorted(versions, key=lambda each: -scored[each.number].figures.get("map50", 0)):
+        if champion and version.number == champion.number:
+            leader = leader or version
+        elif version.verdict in (PROMOTED, ROLLED_BACK):
+            overruled = True
+        elif not (overruled and version.verdict):
+            ruling = _rule(scored[version.number], rival, leader, settings)
+            if ruling.verdict == PROMOTED and version.tags["training_hash"] in withdrawn:
+                ruling = _Ruling(WAITING, [_TWIN, *ruling.reasons], ruling.rival)
             if ruling.verdict in (PROMOTED, WAITING):
                 leader = challenger = version
             elif ruling.rival:
                 challenger = challenger or version
-            _record(registry, version, assessment, ruling, beaten)
-        if challenger:
-            with registry.locked():
-                aliases.set_alias(registry, CHALLENGER, challenger)
+            _record(registry, version, scored[version.number], ruling, beaten)
+    if challenger:
+        with locked(registry):
+            aliases.set_alias(registry, CHALLENGER, challenger)
 
 
 def _assess_champion(
-    registry: Registry,
-    champion: Version,
-    scored: Mapping[int, Assessment],
-    scratch: Path,
-    dataset: Dataset,
-    clips: Path,
+    registry: Registry, champion: Version, scored: Mapping[int, Assessment], dataset: Dataset, clips: Path
 ) -> Assessment | MinefireError:
     if champion.number in scored:
         return scored[champion.number]
     try:
-        registry.download(champion, scratch / "champion")
-        return Assessment(scratch / "champion", dataset, clips)
+        with TemporaryDirectory() as scratch:
+            registry.download(champion, Path(scratch))
+            return Assessment(Path(scratch), dataset, clips)
     except TransientError:
         raise
     except MinefireError as error:

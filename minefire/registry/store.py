@@ -5,9 +5,6 @@ import os
 import re
 import shutil
 import tempfile
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -21,13 +18,13 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from minefire.core.bundle import MANIFEST_NAME, bundle_hash, verify_bundle
 from minefire.core.bundle_folder import install_bundle, staging_folder
-from minefire.core.errors import MinefireError, TransientError
+from minefire.core.errors import MinefireError
 from minefire.registry.embedded import ARTIFACTS, DATABASE, MOVED, follow_move
+from minefire.registry.faults import explained
 from minefire.registry.settings import NAME_PATTERN
 
 MODEL_PATH = "model"  # In a run's artifacts
 BUNDLE_PATH = "artifacts/bundle"  # In a model; nodes download from here.
-LOCK_SECONDS = 60  # The lock covers a few requests, so an older one belongs to a killed process.
 
 _CLIENT_DEFAULTS = {
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
@@ -112,7 +109,7 @@ class Registry:
 
     def __exit__(self, _: object, error: BaseException | None, __: TracebackType | None) -> None:
         if isinstance(error, MlflowException | RequestException | SQLAlchemyError):
-            raise _explained(error, self.uri) from None
+            raise explained(error, self.uri) from None
 
     def versions(self, bundle: str | None = None) -> list[Version]:
         """Oldest first: all of them, or those with this bundle hash."""
@@ -125,7 +122,7 @@ class Registry:
         return sorted(map(Version.of, records), key=lambda version: version.number)
 
     def aliases(self) -> dict[str, int]:
-        model = self._registered(self.name)
+        model = self.find_model(self.name)
         return {alias: int(number) for alias, number in model.aliases.items()} if model else {}
 
     def find(self, alias_or_number: str | int) -> Version | None:
@@ -177,30 +174,8 @@ class Registry:
             version.run_id and self.client.list_artifacts(version.run_id, f"{MODEL_PATH}/{BUNDLE_PATH}")
         )
 
-    def ensure_model(self) -> None:
-        self._create(self.name)
-
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """One change at a time, across machines.
-
-        MLflow cannot compare and set an alias, but the names of its models are unique: whoever
-        manages to create one with the lock's name holds the lock.
-        """
-        lock = f"{self.name}.lock"
-        first_seen: dict[int, float] = {}  # By our own clock, which may disagree with the server's
-        while not self._create(lock):
-            if held := self._registered(lock):
-                since = first_seen.setdefault(held.creation_timestamp, time.monotonic())
-                if time.monotonic() - since > LOCK_SECONDS:
-                    self.client.delete_registered_model(lock)
-            time.sleep(0.25)
-        try:
-            yield
-        finally:
-            self.client.delete_registered_model(lock)
-
-    def _create(self, name: str) -> bool:
+    def create_model(self, name: str) -> bool:
+        """False if it exists."""
         try:
             self.client.create_registered_model(name)
         except MlflowException as error:
@@ -209,7 +184,7 @@ class Registry:
             return False
         return True
 
-    def _registered(self, name: str) -> Any:
+    def find_model(self, name: str) -> Any:
         try:
             return self.client.get_registered_model(name)
         except MlflowException as error:
@@ -221,19 +196,3 @@ class Registry:
 def download_version(name: str, alias_or_version: str | int, folder: Path) -> None:
     with Registry.open(name) as registry:
         registry.download(registry.get(alias_or_version), folder)
-
-
-def without_credentials(text: str) -> str:
-    return re.sub(r"(?<=://)[^/\s]*@", "", text)
-
-
-def _explained(error: Exception, uri: str) -> MinefireError:
-    code = getattr(error, "error_code", "INTERNAL_ERROR")
-    if code in ("UNAUTHENTICATED", "CUSTOMER_UNAUTHORIZED", "PERMISSION_DENIED"):
-        return MinefireError(
-            f"MLflow at {without_credentials(uri)} refused the request. Set MLFLOW_TRACKING_USERNAME and "
-            "MLFLOW_TRACKING_PASSWORD to an account that may do this."
-        )
-    may_pass = code in ("INTERNAL_ERROR", "TEMPORARILY_UNAVAILABLE", "REQUEST_LIMIT_EXCEEDED")
-    cause = str(error).partition("\n")[0]
-    return (TransientError if may_pass else MinefireError)(without_credentials(f"MLflow at {uri}: {cause}"))

@@ -1,5 +1,7 @@
 """Turns a bundle folder into a registered version."""
 
+import hashlib
+import json
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -8,6 +10,7 @@ from mlflow import pyfunc
 from mlflow.models import Model
 
 from minefire.core.bundle import MANIFEST_NAME, Manifest, bundle_hash, verify_bundle
+from minefire.registry.lock import locked
 from minefire.registry.store import BUNDLE_PATH, MODEL_PATH, Registry, Version
 from minefire.registry.tracking import log_parameters, new_run
 
@@ -27,23 +30,30 @@ def register_bundle(
         "bundle_hash": identity,
         "model": manifest.model,
         "data_hash": manifest.lineage.data_hash,
+        "training_hash": _training_hash(manifest),
         "code_version": manifest.lineage.code_version,
     }
     with new_run(registry, manifest.model, tags) as run_id:
         log_parameters(registry, run_id, manifest.lineage.parameters)
         log_more(run_id)
         _upload(registry, run_id, folder, manifest)
-    with registry.locked():
+    with locked(registry):
         return next(iter(registry.versions(identity)), None) or create_version(registry, run_id, tags)
 
 
 def create_version(registry: Registry, run_id: str, tags: dict[str, str], description: str = "") -> Version:
-    registry.ensure_model()
+    registry.create_model(registry.name)
     # A `runs:/` source cannot be downloaded through a server.
     source = f"{registry.client.get_run(run_id).info.artifact_uri}/{MODEL_PATH}"
     return Version.of(
         registry.client.create_model_version(registry.name, source, run_id, tags, description=description)
     )
+
+
+def _training_hash(manifest: Manifest) -> str:
+    """The same for the same data and recipe, whatever code trained and exported it."""
+    inputs = [manifest.model, manifest.lineage.data_hash, manifest.lineage.parameters]
+    return hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()
 
 
 def _upload(registry: Registry, run_id: str, folder: Path, manifest: Manifest) -> None:

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from minefire.core.errors import MinefireError, TransientError
-from minefire.registry import aliases, store
+from minefire.registry import aliases, lock
 from minefire.registry.listing import describe_versions, format_versions
 from minefire.registry.store import Registry
 from minefire.registry.versions import register_bundle
@@ -45,7 +45,7 @@ def test_promotions_at_the_same_moment_form_one_chain(registry, versions):
 
 def test_a_killed_holders_lock_expires(registry, versions, monkeypatch):
     registry.client.create_registered_model(f"{registry.name}.lock")
-    monkeypatch.setattr(store, "LOCK_SECONDS", 0.3)
+    monkeypatch.setattr(lock, "LOCK_SECONDS", 0.3)
     aliases.promote(registry, versions[0], "")
     assert registry.aliases() == {"champion": 1}
 

@@ -109,6 +109,14 @@ def test_a_rollback_is_not_undone_by_the_same_run_or_its_runner_up(gate, bundle,
     assert registry.aliases() == {"champion": 1, "challenger": 1}
 
 
+def test_a_rolled_back_model_that_was_only_exported_again_waits_for_a_person(gate, bundle, registry):
+    gate(bundle("old", MISSES_FAINT_FIRES))
+    gate(bundle("new", SEES_ALL_FIRES))
+    aliases.rollback(registry, "")
+    (twin,) = gate(bundle("new", SEES_ALL_FIRES + 1))
+    assert (twin.number, twin.verdict) == (3, "awaiting approval")
+
+
 def test_a_champion_that_cannot_be_scored_is_left_to_a_person(gate, bundle, registry, store):
     (old,) = gate(bundle("old", MISSES_FAINT_FIRES))
     next(store.glob(f"mlartifacts/*/{old.run_id}/**/*.onnx")).write_bytes(b"damaged")
