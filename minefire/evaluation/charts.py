@@ -8,29 +8,20 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 from minefire.metrics.coco import RECALL_STEPS
 from minefire.metrics.scoring import Scores
 
 History = Sequence[Mapping[str, float]]
 
-COLOURS = (
-    "#d55e00",
-    "#0072b2",
-    "#009e73",
-    "#cc79a7",
-    "#e69f00",
-    "#56b4e9",
-    "#222222",
-    "#8c6d31",
-)  # Colour-blind safe
+COLOURS = ("#d55e00", "#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222", "#8c6d31", "#999999")
 _STYLE: dict[Any, Any] = {
     "axes.grid": True,
     "axes.axisbelow": True,
     "axes.spines.right": False,
     "axes.spines.top": False,
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(linestyle=["-", "--"])
-    * matplotlib.rcsetup.cycler(color=COLOURS),
+    "axes.prop_cycle": cycler(linestyle=["-", "--"]) * cycler(color=COLOURS),
     "axes.titlesize": 10,
     "figure.constrained_layout.use": True,
     "font.size": 9,

@@ -65,7 +65,7 @@ def rates(matches: Matches, thresholds: Mapping[str, float], weights: NDArray[np
 
 def _empty_images(matches: Matches) -> NDArray[np.bool_]:
     """The images known to show none of the classes."""
-    return np.stack([matched.empty for matched in matches.values()]).all(axis=0)
+    return np.asarray(np.all([matched.empty for matched in matches.values()], axis=0))
 
 
 def _images_with_boxes(matches: Matches) -> NDArray[np.bool_]:

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 import numpy as np
-from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from minefire.evaluation.charts import COLOURS, as_png, panels, styled
 from minefire.studies.outcome import Outcome
@@ -29,17 +28,13 @@ def bar_chart(rows: Mapping[str, Outcome]) -> bytes:
 @styled()
 def latency_chart(rows: Mapping[str, Outcome]) -> bytes:
     figure, (axes,) = panels(1)
-    figure.set_figwidth(7.5)
+    figure.set_figwidth(10)
     for label, outcome in rows.items():
         if outcome.as_scored:
             accuracy = 100 * outcome.scores.get("map50", np.nan)
             axes.plot(outcome.as_scored.figures["latency_ms"], accuracy, "o", markersize=8, label=label)
-    axes.set(
-        xscale="log", xlabel="Milliseconds for a 720p frame, at the size that was scored", ylabel="mAP50, %"
-    )
-    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5, 7)))
-    axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
-    axes.xaxis.set_minor_formatter(NullFormatter())
-    axes.margins(0.15)
+    axes.set(xlabel="Milliseconds for a 720p frame, at the size that was scored", ylabel="mAP50, %")
+    # From zero, so that a gap which is noise also looks small.
+    axes.set(xlim=(0, 1.1 * axes.get_xlim()[1]), ylim=(0, 1.1 * axes.get_ylim()[1]))
     axes.legend(fontsize=8, loc="upper left", bbox_to_anchor=(1, 1))
     return as_png(figure)

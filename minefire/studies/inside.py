@@ -91,7 +91,7 @@ def _attention_chart(views: Sequence[_View]) -> bytes:
         maps, weights = view.attention[0]
         ranked = weights.argsort(descending=True).tolist()
         for axes, channel in zip(map_axes, ranked[:2] + ranked[-2:], strict=True):
-            _show(axes, maps[channel], f"channel {channel}, weight {weights[channel]:.2f}")
+            _show(axes, maps[channel], f"channel {channel}\nweight {weights[channel]:.2f}")
         all_weights = torch.stack([weights for _, weights in view.attention])
         figure.colorbar(levels.imshow(all_weights, aspect="auto", interpolation="nearest"), label="Weight")
         levels.set_yticks(range(len(all_weights)), [f"P{3 + level}" for level in range(len(all_weights))])

@@ -55,7 +55,7 @@ TABLES: dict[Study, list[Table]] = {
     "ablation": [
         Table(
             "PPL-YOLO-F-C, Table 3",
-            "Each row adds one change to the row above it.",
+            "Each row adds one change to the row above it. The last row is PPL-YOLO-F-C.",
             [
                 Row("YOLOv9m", "yolov9m", _ppl(92.59, 87.36, 93.49, 32.55, 130.72, 29.50)),
                 Row("+ PP-LCNet", "ppl-yolo", _ppl(83.79, 76.04, 84.72, 19.53, 83.901, 59.49), ("yolov9m",)),
