@@ -1,4 +1,4 @@
-"""Registers the work pools, the deployments and the automations. Doing it again updates them."""
+"""Registers the work pools, the deployments and the automations. It runs at each start."""
 
 import json
 import os
@@ -70,7 +70,7 @@ def _mark_silent_runs_crashed() -> None:
         within=SILENCE,
     )
     crash = ChangeFlowRunState(state=StateType.CRASHED, message="Its worker has gone silent.")
-    _save(AutomationCore(name="minefire: mark silent runs crashed", trigger=trigger, actions=[crash]))
+    _add(AutomationCore(name="minefire: mark silent runs crashed", trigger=trigger, actions=[crash]))
 
 
 def _report_crashes() -> None:
@@ -87,14 +87,11 @@ def _report_crashes() -> None:
         payload=json.dumps({"event": "crashed", "text": text}),
     )
     trigger = EventTrigger(**_OURS, expect={f"{_RUN}.Crashed"}, for_each={"prefect.resource.id"})
-    _save(AutomationCore(name=name, trigger=trigger, actions=[call]))
+    _add(AutomationCore(name=name, trigger=trigger, actions=[call]))
 
 
-def _save(automation: AutomationCore) -> None:
-    """Updates in place, since a new automation would forget the runs that the old one was watching."""
+def _add(automation: AutomationCore) -> None:
+    """One that exists is kept, since a new one would forget the runs that it was watching."""
     with get_client(sync_client=True) as client:
-        if known := client.read_automations_by_name(automation.name):
-            # An update sends only the fields that were set, and the server wants them all.
-            client.update_automation(known[0].id, AutomationCore.model_validate(automation.model_dump()))
-        else:
+        if not client.read_automations_by_name(automation.name):
             client.create_automation(automation)

@@ -94,17 +94,25 @@ class Params(Settings):
     def recipe(self, model: str) -> Recipe:
         return recipe_for(model, **self.candidates[model])
 
-    @model_validator(mode="after")
-    def _is_consistent(self) -> Self:
+    @field_validator("candidates", "studies", "workers")
+    @classmethod
+    def _name_real_recipes(cls, section: Any) -> Any:
         try:
-            for model in self.candidates:
-                self.recipe(model)
-            for study in TABLES:
-                variants(study, self.studies)
-            for model in self.workers.gpu_models:
-                recipe_for(model)
+            if isinstance(section, StudySettings):
+                for study in TABLES:
+                    variants(study, section)
+            elif isinstance(section, WorkerSettings):
+                for model in section.gpu_models:
+                    recipe_for(model)
+            else:
+                for model, changes in section.items():
+                    recipe_for(model, **changes)
         except MinefireError as error:
             raise ValueError(error) from None
+        return section
+
+    @model_validator(mode="after")
+    def _keeps_generated_scenes_apart(self) -> Self:
         if self.generates_scenes and not self.registry.name.endswith(DEMO_SUFFIX):
             raise ValueError(
                 f"data.sources is empty, so this would train on generated scenes. To keep such a model "
