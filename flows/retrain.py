@@ -78,7 +78,7 @@ def main() -> None:
     """`minefire run` starts this in a process of its own, and reads the outcome from the exit status."""
     state = retrain(studies=True, return_state=True)
     if not state.is_completed():
-        error = state.result(raise_on_failure=False)
+        error: Any = state.result(raise_on_failure=False)
         if not isinstance(error, MinefireError | OSError):
             raise error
         sys.exit(1 if isinstance(error, DvcError) else f"Error: {error}")  # DVC has printed its own.

@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from typing import Any
 from uuid import UUID
 
 from prefect import get_client, get_run_logger, task
@@ -65,7 +66,7 @@ def _submit(assignment: Assignment, params: Params) -> UUID:
     pool = "gpu" if assignment.job.recipe.model in params.workers.gpu_models else "cpu"
     get_run_logger().info("%s waits for a `minefire worker %s`.", assignment.name, pool)
     try:
-        run = run_deployment(
+        run: Any = run_deployment(
             f"minefire-train/{pool}",
             # As text, because PostgreSQL reorders an object's keys and so would change the recipe's hash.
             parameters={"assignment": assignment.model_dump_json()},

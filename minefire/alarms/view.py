@@ -50,7 +50,7 @@ class ViewWatch:
         same = self._previous is not None and np.array_equal(grey, self._previous)
         self._unchanged = self._unchanged + step if same else 0
         self._previous = grey
-        small = cv2.resize(cv2.blur(grey, (3, 3)), (2 * _SIZE[0], 2 * _SIZE[1])).astype(np.float32)
+        small: Grey = cv2.resize(cv2.blur(grey, (3, 3)), (2 * _SIZE[0], 2 * _SIZE[1])).astype(np.float32)
         small = cv2.resize(small, _SIZE, interpolation=cv2.INTER_AREA)
         detail, level = _detail(small), float(small.mean())
         if not self._usual_detail.size:

@@ -45,7 +45,7 @@ def main() -> None:
         sys.exit(EXIT_TRY_AGAIN if isinstance(error, TransientError) else 1)
     except ModuleNotFoundError as error:
         sys.exit(
-            f"Error: this command needs `{error.name}`, which is not installed. In a checkout of minefire, run\n"
+            f"Error: this command needs `{error.name}`, which is not installed. In minefire's folder, run\n"
             '  pip install ".[edge]"      to predict or run a node, or\n'
             '  pip install ".[pipeline]"  for everything else.'
         )

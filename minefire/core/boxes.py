@@ -22,7 +22,8 @@ def box_intersection(first: Boxes, second: Boxes) -> NDArray[np.float32]:
 def box_iou(first: Boxes, second: Boxes) -> NDArray[np.float32]:
     """Intersection over union of each pair, [N, M]."""
     shared = box_intersection(first, second)
-    return shared / np.maximum(box_area(first)[:, None] + box_area(second) - shared, 1e-9)
+    union = box_area(first)[:, None] + box_area(second) - shared
+    return np.asarray(shared / np.maximum(union, 1e-9), np.float32)
 
 
 def clip_boxes(boxes: Boxes, width: float, height: float) -> Boxes:

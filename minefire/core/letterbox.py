@@ -30,7 +30,7 @@ class Letterboxed:
     original_size: tuple[int, int]
 
     def to_original(self, boxes: Boxes) -> Boxes:
-        return clip_boxes(boxes / np.array(self.scale * 2, np.float32), *self.original_size)
+        return clip_boxes(np.divide(boxes, self.scale * 2, dtype=np.float32), *self.original_size)
 
 
 def letterbox(image: Pixels, size: int, multiple: int) -> Letterboxed:

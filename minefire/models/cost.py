@@ -33,10 +33,10 @@ def _gflops(network: Network, image_size: int) -> float:
     def record(layer: Any, _: Any, output: Tensor) -> None:
         multiply_adds.append(output.numel() * layer.weight.shape[1:].numel())
 
-    layer: Any
     for layer in network.modules():
         if isinstance(layer, _KEEP_THE_SHAPE):
-            layer.forward = nn.Identity().forward  # They are most of the time on the meta device.
+            # They are most of the time on the meta device.
+            layer.forward = nn.Identity().forward  # type: ignore[method-assign]
         elif isinstance(layer, nn.Conv1d | nn.Conv2d | nn.Linear):
             layer.register_forward_hook(record)
     network.detect(torch.empty(1, 3, image_size, image_size))

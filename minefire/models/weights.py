@@ -34,7 +34,7 @@ def locate_weights(weights: str) -> Path | None:
     except OSError as error:
         raise MinefireError(
             f"Cannot download the starting weights {weights} ({type(error).__name__}). Without a network, "
-            f"copy https://huggingface.co/{weights}/resolve/main/{HUB_FILE} here and set `weights` to that file."
+            f"copy https://huggingface.co/{weights}/resolve/main/{HUB_FILE} and give it as `weights`."
         ) from None
 
 

@@ -34,7 +34,7 @@ class OnnxRuntime:
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads or _usable_cores()
+        options.intra_op_num_threads = threads or _thread_limit()
         options.log_severity_level = 4 if cuda else 3
         # Waiting threads would otherwise burn the cores that decode the next frame.
         options.add_session_config_entry("session.force_spinning_stop", "1")
@@ -66,7 +66,7 @@ class OpenVino:
             "PERFORMANCE_HINT": "LATENCY",
             # Its default, bfloat16, would round box edges to several pixels.
             "INFERENCE_PRECISION_HINT": "f32",
-            "INFERENCE_NUM_THREADS": threads or _usable_cores(),
+            "INFERENCE_NUM_THREADS": threads or _thread_limit(),
             "ENABLE_CPU_PINNING": False,
         }
         self._seen: Counter[tuple[int, ...]] = Counter()
@@ -82,13 +82,12 @@ class OpenVino:
     def _request(self, shape: tuple[int, ...]) -> Any:
         with self._lock:
             self._seen[shape] += 1
-            if (
-                self._seen[shape] == self._FRAMES_BEFORE_COMPILING
-                and len(self._compiled) <= self._MOST_SHAPES
-            ):
-                fixed = self._model.clone()
-                fixed.reshape(list(shape))
-                self._compiled[shape] = self._core.compile_model(fixed, "CPU", self._options)
+            is_due = self._seen[shape] == self._FRAMES_BEFORE_COMPILING
+        # Outside the lock, so that other cameras go on meanwhile.
+        if is_due and len(self._compiled) <= self._MOST_SHAPES:
+            fixed = self._model.clone()
+            fixed.reshape(list(shape))
+            self._compiled[shape] = self._core.compile_model(fixed, "CPU", self._options)
         key = shape if shape in self._compiled else None
         requests = vars(self._local).setdefault("requests", {})
         if key not in requests:
@@ -122,7 +121,7 @@ def cuda_engine(model: Path) -> Engine | None:
     return engine
 
 
-def _usable_cores() -> int:
+def _thread_limit() -> int:
     """Zero leaves the choice to the engine."""
     limit = os.environ.get("OMP_NUM_THREADS", "")
     return int(limit) if limit.isdigit() else 0

@@ -29,7 +29,7 @@ Batch = tuple[Tensor, Targets]
 
 
 class Draw(NamedTuple):
-    index: int
+    image: int
     size: int
     seed: tuple[int, ...]
 
@@ -78,11 +78,11 @@ class TrainingBatches(Dataset[Example]):
 
     def __getitem__(self, draw: Draw) -> Example:
         rng, settings = default_rng(draw.seed), self.recipe.augmentation
-        example = self.images[draw.index]
+        example = self.images[draw.image]
         if rng.random() < settings.background_crops:
             example = random_affine(background_crop(example, rng), draw.size, settings, rng)
         elif rng.random() < settings.mosaic:
-            four = [example, *(self.images[index] for index in self.mosaic_partners(draw.index, rng))]
+            four = [example, *(self.images[index] for index in self.mosaic_partners(draw.image, rng))]
             example = mosaic([four[place] for place in rng.permutation(4)], draw.size, settings, rng)
         else:
             example = random_affine(example, draw.size, settings, rng)

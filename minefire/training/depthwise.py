@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.nn.grad import conv2d_weight
 
 
 def _spread(gradient: Tensor, features: Tensor, stride: int) -> Tensor:
@@ -28,7 +29,7 @@ def _weight_gradient(gradient: Tensor, features: Tensor, kernel: int) -> Tensor:
     result = features.new_empty(channels, 1, kernel, kernel)
     for top, left in product({*range(0, kernel - 3, 3), kernel - 3}, repeat=2):
         window = padded[:, :, top : top + height + 2, left : left + width + 2]
-        result[:, :, top : top + 3, left : left + 3] = nn.grad.conv2d_weight(
+        result[:, :, top : top + 3, left : left + 3] = conv2d_weight(
             window.contiguous(memory_format=torch.channels_last),
             (channels, 1, 3, 3),
             gradient,

@@ -20,7 +20,7 @@ class ImageCache:
     def __init__(self, samples: Sequence[Sample], size: int, limit: int = CACHE_BYTES) -> None:
         self.samples, self.size = samples, size
         needed = np.cumsum([3 * np.prod(self._stored_size(sample)) for sample in samples])
-        fitting = samples[: np.searchsorted(needed, limit, side="right")]
+        fitting = samples[: int(np.searchsorted(needed, limit, side="right"))]
         with ThreadPoolExecutor() as pool:
             self.held = list(progress(pool.map(self._read, fitting), "Reading images", total=len(fitting)))
 

@@ -3,7 +3,7 @@
 import copy
 import logging
 import time
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -135,7 +135,7 @@ class _Run:
         state, began, first_step = self.state, time.monotonic(), self.learner.steps
         state.epoch += 1
         torch.manual_seed(self.recipe.seed * 100_003 + state.epoch)
-        totals: dict[str, float] = Counter()
+        totals: dict[str, float] = defaultdict(float)
         for pixels, targets in self.batches.epoch(state.epoch, self._image_size(), self.hardware.device):
             share = rate_share(self.recipe, state.done)
             for term, value in self.learner.step(pixels, targets, share).items():
@@ -154,10 +154,10 @@ class _Run:
         } | {f"loss_{term}": total / steps for term, total in totals.items()}
 
     def _score(self) -> dict[str, float]:
-        state, scores = self.state, self.validation.score(self.learner.average, self.hardware)
+        state, scores = self.state, self.validation.score(self.learner.average, self.hardware).as_dict()
         state.scored_epoch = state.epoch
-        if (fitness := scores.map50 + scores.map50_95) > state.best_fitness:
+        if (fitness := scores["map50"] + scores["map50_95"]) > state.best_fitness:
             state.best_fitness, state.best_epoch = fitness, state.epoch
             state.best_weights = copy.deepcopy(self.learner.average.state_dict())
-        self.bar.set_postfix_str(f"epoch {state.epoch}, val mAP50 {scores.map50:.3f}", refresh=False)
-        return {"val_map50": scores.map50, "val_map50_95": scores.map50_95}
+        self.bar.set_postfix_str(f"epoch {state.epoch}, val mAP50 {scores['map50']:.3f}", refresh=False)
+        return {"val_map50": scores["map50"], "val_map50_95": scores["map50_95"]}

@@ -5,6 +5,7 @@ import threading
 
 from minefire.alarms.monitor import AlarmMonitor
 from minefire.alarms.settings import AlarmSettings
+from minefire.alarms.view import ViewFault
 from minefire.core.detections import Detection, Detections
 from minefire.core.images import Pixels
 from minefire.edge.events.event import Record
@@ -35,7 +36,7 @@ class CameraAlarms:
         self._last_update: float | None = None
         self._mute: tuple[Record, float] | None = None
         self.visible: list[Detection] = []
-        self.view_fault: str | None = None
+        self.view_fault: ViewFault | None = None
 
     def min_score(self, model: Model) -> float:
         with self._lock:

@@ -150,7 +150,8 @@ class Journal:
                 settled.setdefault((record.is_alarm, record.verdict is None), []).append(record)
         lost = sorted(waiting, key=lambda record: record.is_alarm)[:-MAX_UNDELIVERED]
         self._lost += len(lost)
+        holders: list[dict[str, Any]] = [self._records, self._unsaved, *self._outboxes.values()]
         for record in [*lost, *(record for sort in settled.values() for record in sort[:-KEPT_OF_EACH_SORT])]:
-            for holder in (self._records, self._unsaved, *self._outboxes.values()):
+            for holder in holders:
                 holder.pop(record.event.id, None)
             self._dropped.add(record.event.id)
