@@ -18,6 +18,7 @@ from minefire.core.settings import Settings, validated
 
 FORMAT_VERSION = 1
 MANIFEST_NAME = "manifest.json"
+BUNDLE_PATH = "artifacts/bundle"  # In a registered model
 MAX_MANIFEST_BYTES = 1 << 20
 MAX_FILE_BYTES = 2 << 30
 

@@ -16,7 +16,7 @@ from mlflow.exceptions import MlflowException
 from requests import RequestException
 from sqlalchemy.exc import SQLAlchemyError
 
-from minefire.core.bundle import MANIFEST_NAME, bundle_hash, verify_bundle
+from minefire.core.bundle import BUNDLE_PATH, MANIFEST_NAME, bundle_hash, verify_bundle
 from minefire.core.bundle_folder import install_bundle, staging_folder
 from minefire.core.errors import MinefireError
 from minefire.registry.embedded import ARTIFACTS, DATABASE, MOVED, follow_move
@@ -24,7 +24,6 @@ from minefire.registry.faults import explained
 from minefire.registry.settings import NAME_PATTERN
 
 MODEL_PATH = "model"  # In a run's artifacts
-BUNDLE_PATH = "artifacts/bundle"  # In a model; nodes download from here.
 
 _CLIENT_DEFAULTS = {
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
@@ -33,6 +32,10 @@ _CLIENT_DEFAULTS = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",  # MLflow's own seven take four minutes to give up.
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
 }
+
+
+class NoRegistryError(MinefireError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -81,7 +84,7 @@ class Registry:
         if (folder / DATABASE).is_file():
             follow_move(folder)
         elif not create:
-            raise MinefireError(
+            raise NoRegistryError(
                 f"{folder}: there is no registry here ({DATABASE}). Go to a workspace where "
                 "`minefire run` has finished, or set MLFLOW_TRACKING_URI to your MLflow server."
             )

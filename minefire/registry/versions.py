@@ -9,9 +9,9 @@ from pathlib import Path
 from mlflow import pyfunc
 from mlflow.models import Model
 
-from minefire.core.bundle import MANIFEST_NAME, Manifest, bundle_hash, verify_bundle
+from minefire.core.bundle import BUNDLE_PATH, MANIFEST_NAME, Manifest, bundle_hash, verify_bundle
 from minefire.registry.lock import locked
-from minefire.registry.store import BUNDLE_PATH, MODEL_PATH, Registry, Version
+from minefire.registry.store import MODEL_PATH, Registry, Version
 from minefire.registry.tracking import log_parameters, new_run
 
 

@@ -13,12 +13,18 @@ from typing import Self
 
 import httpx
 
-from minefire.core.bundle import MANIFEST_NAME, MAX_MANIFEST_BYTES, BundleFile, parse_manifest, verify_file
+from minefire.core.bundle import (
+    BUNDLE_PATH,
+    MANIFEST_NAME,
+    MAX_MANIFEST_BYTES,
+    BundleFile,
+    parse_manifest,
+    verify_file,
+)
 from minefire.core.bundle_folder import install_bundle, staging_folder
 from minefire.core.errors import MinefireError, TransientError
 from minefire.core.files import write_atomically
 
-BUNDLE_PATH = "artifacts/bundle"
 HASH_TAG = "bundle_hash"
 
 
