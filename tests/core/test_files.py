@@ -13,6 +13,7 @@ from minefire.core.files import atomic_file
 from minefire.core.images import image_size, read_image
 from minefire.core.settings import read_yaml
 from support.bundles import colour_bundle
+from support.fuzz import damaged_bytes, damaged_json
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):
@@ -74,18 +75,14 @@ def test_a_bad_manifest_is_refused(manifest, change, cause):
         parse_manifest(json.dumps(manifest | change).encode(), "manifest.json")
 
 
-ANY_JSON = st.recursive(
-    st.none() | st.booleans() | st.floats() | st.integers() | st.text(),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(), inner, max_size=3),
+@settings(
+    max_examples=1000, suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow]
 )
-
-
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow])
 @given(st.data())
 def test_any_manifest_is_read_whole_or_refused_by_name(manifest, data):
-    changed = manifest | {data.draw(st.sampled_from(list(manifest))): data.draw(ANY_JSON)}
+    changed = data.draw(damaged_json(manifest) | damaged_bytes(json.dumps(manifest).encode()))
     try:
-        read = parse_manifest(json.dumps(changed).encode(), "origin")
+        read = parse_manifest(changed, "origin")
     except MinefireError as error:
         assert str(error).startswith("origin: ")
     else:
