@@ -26,7 +26,6 @@ _SUSPICION_SECONDS = 5.0
 @dataclass(frozen=True)
 class Alarm:
     label: str
-    started_at: float
     score: float
     box: Box
     acknowledged: bool = False
@@ -160,6 +159,6 @@ class AlarmMonitor:
                 self._alarms[alarm.label] = replace(alarm, score=sign.score, box=sign.box)
         for label, score, box in confirmed.values():
             if not muted and label not in self._alarms:
-                self._alarms[label] = Alarm(label, seconds, score, box)
+                self._alarms[label] = Alarm(label, score, box)
                 changes.append(AlarmChange(True, label, seconds, score, box))
         return changes

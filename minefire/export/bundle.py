@@ -6,7 +6,7 @@ from pathlib import Path
 
 from minefire.core.bundle import Lineage, Manifest, Precision, Preprocessing, ShippedPrecision, describe_file
 from minefire.core.bundle_folder import install_bundle, staging_folder
-from minefire.core.code_version import code_version
+from minefire.core.code_version import TRAINING_CODE, code_version
 from minefire.core.errors import MinefireError
 from minefire.core.images import Pixels, read_image
 from minefire.core.letterbox import letterbox
@@ -20,7 +20,6 @@ from minefire.export.quantize import convert_to_int8
 from minefire.metrics.scoring import Scores, score
 from minefire.runtime.detector import Detector
 from minefire.runtime.engines import OnnxRuntime, cpu_engine
-from minefire.training.checkpoint import TRAINING_CODE
 from minefire.training.trained import TrainedModel
 
 log = logging.getLogger(__name__)

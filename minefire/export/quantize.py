@@ -1,7 +1,7 @@
 """INT8, for CPUs."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import onnx
@@ -14,12 +14,12 @@ from minefire.export.inspection import own_convolutions
 from minefire.export.rounding import round_weights
 
 
-class _Frames(CalibrationDataReader):
-    def __init__(self, frames: Sequence[Pixels]) -> None:
-        self._frames = iter(frames)
+class Feeds(CalibrationDataReader):
+    def __init__(self, feeds: Iterable[dict[str, Pixels]]) -> None:
+        self._feeds = iter(feeds)
 
     def get_next(self) -> dict[str, Pixels] | None:
-        return next(({"image": frame[None]} for frame in self._frames), None)
+        return next(self._feeds, None)
 
 
 def convert_to_int8(source: Path, target: Path, frames: Sequence[Pixels]) -> None:
@@ -34,7 +34,7 @@ def convert_to_int8(source: Path, target: Path, frames: Sequence[Pixels]) -> Non
         quantize_static(
             model,
             target,
-            _Frames(frames),
+            Feeds({"image": frame[None]} for frame in frames),
             op_types_to_quantize=["Conv", "Relu"],
             nodes_to_exclude=in_float,
             per_channel=True,

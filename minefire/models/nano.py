@@ -13,6 +13,7 @@ from minefire.models.losses.task_aligned import task_aligned_loss
 from minefire.models.network import Model, Network, Targets
 from minefire.models.recipe import Recipe
 
+BACKBONE = "mobilenetv4_conv_small"
 STRIDES = (8, 16, 32, 64)
 
 
@@ -37,7 +38,7 @@ class Nano(Network):
 
     def __init__(self, channels: int, num_classes: int) -> None:
         super().__init__()
-        self.backbone = TimmBackbone("mobilenetv4_conv_small")
+        self.backbone = TimmBackbone(BACKBONE)
         self.neck = CAPAN(self.backbone.channels, channels, levels=len(STRIDES))
         self.heads = nn.ModuleList(LevelHead(channels, num_classes, stride) for stride in STRIDES)
 

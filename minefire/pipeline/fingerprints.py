@@ -5,21 +5,20 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from minefire.core.code_version import source_hash
+from minefire.core.code_version import TRAINING_CODE, source_hash
 
 _SCORING = ("core", "runtime", "metrics", "evaluation")
-_TRAINING = ("core", "data/demo", "metrics", "models", "training")
 
 # The code that decides each stage's result. The stage's own module is added.
 STAGE_CODE = {
     "dataset": ("core", "data"),
     "validate": ("core", "validation"),
-    "train": (*_TRAINING, "pipeline/jobs.py"),
+    "train": (*TRAINING_CODE, "pipeline/jobs.py"),
     "export": ("core", "runtime", "metrics", "models", "export"),
     "evaluate": _SCORING,
     "compare": (*_SCORING, "studies"),
     "publish": (*_SCORING, "alarms", "registry"),
-    "study": (*_TRAINING, "runtime", "evaluation", "export", "studies"),
+    "study": (*TRAINING_CODE, "runtime", "evaluation", "export", "studies"),
 }
 
 

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from minefire.core.errors import MinefireError
 
 Outputs = tuple[NDArray[np.float32], NDArray[np.float32]]
+FRAMES_BEFORE_COMPILING = 200
 _CUDA = "CUDAExecutionProvider"
 
 
@@ -57,11 +58,10 @@ class OpenVino:
     """Starts with a graph for any shape, and compiles a quicker one for a shape that keeps coming."""
 
     name, device = "OpenVINO", "CPU"
-    _FRAMES_BEFORE_COMPILING = 200
     _MOST_SHAPES = 4
 
     def __init__(self, model: Path, threads: int | None = None) -> None:
-        self._core = _import_openvino().Core()
+        self._core = import_openvino().Core()
         self._options = {
             "PERFORMANCE_HINT": "LATENCY",
             # Its default, bfloat16, would round box edges to several pixels.
@@ -82,7 +82,7 @@ class OpenVino:
     def _request(self, shape: tuple[int, ...]) -> Any:
         with self._lock:
             self._seen[shape] += 1
-            is_due = self._seen[shape] == self._FRAMES_BEFORE_COMPILING
+            is_due = self._seen[shape] == FRAMES_BEFORE_COMPILING
         # Outside the lock, so that other cameras go on meanwhile.
         if is_due and len(self._compiled) <= self._MOST_SHAPES:
             fixed = self._model.clone()
@@ -102,10 +102,13 @@ class OpenVino:
         return found["boxes"][0], found["scores"][0]
 
 
+def is_x86() -> bool:
+    return platform.machine().lower() in ("x86_64", "amd64")
+
+
 def cpu_engine(model: Path, threads: int | None = None) -> Engine:
     """OpenVINO is the quicker on x86, and is installed only there."""
-    is_x86 = platform.machine().lower() in ("x86_64", "amd64")
-    return OpenVino(model, threads) if is_x86 else OnnxRuntime(model, threads)
+    return OpenVino(model, threads) if is_x86() else OnnxRuntime(model, threads)
 
 
 def cuda_engine(model: Path) -> Engine | None:
@@ -127,7 +130,7 @@ def _thread_limit() -> int:
     return int(limit) if limit.isdigit() else 0
 
 
-def _import_openvino() -> ModuleType:
+def import_openvino() -> ModuleType:
     # Importing it sends a telemetry event, unless it believes that it runs in CI.
     before = os.environ.get("CI")
     os.environ["CI"] = "true"

@@ -5,8 +5,11 @@ from pathlib import Path
 import torch
 
 from minefire.core.bundle import Lineage, Manifest, Preprocessing, ShippedPrecision, describe_file
+from minefire.core.images import Pixels
+from minefire.core.letterbox import letterbox
 from minefire.export.graph import export_onnx
 from minefire.export.half import convert_to_fp16
+from minefire.export.quantize import convert_to_int8
 from minefire.models.build import build_model
 from minefire.models.cost import measure_cost
 from minefire.models.recipe import Recipe
@@ -22,18 +25,28 @@ def time_bundle(bundle: Path, recipe: Recipe, runs: int) -> Footprint:
     return measure_footprint(detector, runs, measure_cost(recipe, len(detector.classes))._asdict())
 
 
-def write_untrained_bundle(recipe: Recipe, classes: tuple[str, ...], folder: Path) -> None:
-    """A bundle with random weights, which is good for timing and for nothing else."""
+def write_untrained_bundle(
+    recipe: Recipe, classes: tuple[str, ...], folder: Path, int8_frame: Pixels | None = None
+) -> None:
+    """A bundle with random weights, which is good for timing and for nothing else.
+
+    With a frame to calibrate on, it has INT8 too.
+    """
     torch.manual_seed(0)
     network = build_model(recipe, len(classes)).network
     files = {precision: f"{precision}.onnx" for precision in precisions()}
     export_onnx(network, recipe.image_size, folder / files["fp32"])
     if "fp16" in files:
         convert_to_fp16(folder / files["fp32"], folder / files["fp16"])
+    fitting = Preprocessing(size=recipe.image_size, multiple=network.pad_multiple(recipe.image_size))
+    if int8_frame is not None:
+        files["int8"] = "int8.onnx"
+        fitted = letterbox(int8_frame, fitting.size, fitting.multiple).pixels
+        convert_to_int8(folder / files["fp32"], folder / files["int8"], [fitted])
     Manifest(
         model=recipe.model,
         classes=classes,
-        preprocessing=Preprocessing(size=recipe.image_size, multiple=network.pad_multiple(recipe.image_size)),
+        preprocessing=fitting,
         thresholds=dict.fromkeys(classes, _THRESHOLD),
         precisions={precision: ShippedPrecision(file=file, metrics={}) for precision, file in files.items()},
         probes=[],

@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from minefire.core.code_version import source_hash
+from minefire.core.code_version import TRAINING_CODE, source_hash
 from minefire.core.files import atomic_file, sha256_file
 from minefire.data.dataset import Dataset
 from minefire.models.recipe import Recipe
@@ -18,7 +18,6 @@ from minefire.training.learner import Learner
 log = logging.getLogger(__name__)
 
 CHECKPOINT_NAME = "checkpoint.pt"
-TRAINING_CODE = ("core", "data/demo", "metrics", "models", "training")
 
 
 @dataclass

@@ -3,13 +3,11 @@ from pathlib import Path
 
 import minefire
 from minefire.pipeline.fingerprints import STAGE_CODE, files_fingerprint
-from minefire.training.checkpoint import TRAINING_CODE
 
 
-def test_every_part_named_exists_and_covers_what_the_trainer_counts():
+def test_every_part_named_exists():
     root = Path(minefire.__file__).parent
     assert all((root / part).exists() for parts in STAGE_CODE.values() for part in parts)
-    assert set(TRAINING_CODE) <= set(STAGE_CODE["train"]) & set(STAGE_CODE["study"])
 
 
 def test_any_change_under_a_source_shows_even_through_links(tmp_path):

@@ -23,16 +23,6 @@ class ConvBlock(nn.Sequential):
         )
 
 
-class SeparableBlock(nn.Sequential):
-    """A depthwise convolution, then a pointwise `ConvBlock`."""
-
-    def __init__(self, in_channels: int, out_channels: int, kernel: int = 3, stride: int = 1) -> None:
-        super().__init__(
-            nn.Conv2d(in_channels, in_channels, kernel, stride, kernel // 2, groups=in_channels, bias=False),
-            ConvBlock(in_channels, out_channels, 1),
-        )
-
-
 def scale_channels(channels: int, width: float) -> int:
     """Rounds to a multiple of eight, which vector units need."""
     return max(round(channels * width / 8), 1) * 8

@@ -5,9 +5,13 @@ import shutil
 from minefire.pipeline.jobs import candidate_job, train_candidate
 from minefire.pipeline.settings import Params
 from minefire.pipeline.snapshot import validated_dataset
-from minefire.pipeline.workspace import MODELS
+from minefire.pipeline.workspace import CHECKPOINTS, MODELS
 
 
 def run(params: Params, model: str) -> None:
     trained = train_candidate(candidate_job(params, model), validated_dataset())
     shutil.copytree(trained, MODELS / model, dirs_exist_ok=True)
+    # Nightly retraining would fill the disk with earlier runs, whose results DVC's cache holds anyway.
+    for folder in CHECKPOINTS.iterdir():
+        if folder != trained and folder.name.rpartition("-")[0] == model:
+            shutil.rmtree(folder)

@@ -1,0 +1,1 @@
+"""Measures minefire beside Ultralytics, in one run on one machine."""

@@ -1,0 +1,13 @@
+"""`minefire-nano`'s pretrained backbone, as a layer of an Ultralytics definition."""
+
+from minefire.models.layers.timm_backbone import TimmBackbone
+from minefire.models.nano import BACKBONE
+from minefire.models.weights import load_starting_weights
+
+
+class PeerBackbone(TimmBackbone):
+    channels = [64, 96, 960]
+
+    def __init__(self, weights: str) -> None:
+        super().__init__(BACKBONE)
+        load_starting_weights(self, weights)
