@@ -38,7 +38,7 @@ class Preprocessing(Settings):
 
 
 class Postprocessing(Settings):
-    nms_iou: Score = 0.5
+    nms_iou: Score = 0.45
     box_voting: bool = True
 
 

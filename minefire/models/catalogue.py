@@ -22,10 +22,16 @@ NANO = Entry(
         backbone_rate=0.15,
         weight_decay=0.05,
         schedule="linear",
-        progressive_size=True,
         scene_balance=0.5,
         augmentation=Augmentation(
-            mixup=0, rotate_degrees=0, scale=0.3, stretch=0.25, background_crops=0.08, decoy_lights=0.15
+            mosaic=0.6,
+            mixup=0,
+            rotate_degrees=0,
+            scale=0.3,
+            stretch=0.25,
+            background_crops=0.2,
+            calm_scenes=0.7,
+            decoy_lights=0.15,
         ),
     ),
 )

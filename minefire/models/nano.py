@@ -39,6 +39,7 @@ class Nano(Network):
     def __init__(self, channels: int, num_classes: int) -> None:
         super().__init__()
         self.backbone = TimmBackbone(BACKBONE)
+        self.backbone.drop_last_stage()
         self.neck = CAPAN(self.backbone.channels, channels, levels=len(STRIDES))
         self.heads = nn.ModuleList(LevelHead(channels, num_classes, stride) for stride in STRIDES)
 
@@ -61,4 +62,5 @@ def build(recipe: Recipe, num_classes: int) -> Model:
     network = Nano(scale_channels(64, recipe.width), num_classes)
     if recipe.weights != "scratch":
         network.backbone.freeze_costly_layers(stages=1)
+        network.backbone.freeze_statistics()
     return Model(network, nano_loss)

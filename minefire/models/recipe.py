@@ -28,6 +28,7 @@ class Augmentation(Settings):
     low_light: Chance = 0.1
     dust: Chance = 0.05
     background_crops: Chance = 0
+    calm_scenes: Chance = 0
     decoy_lights: Chance = 0
 
 

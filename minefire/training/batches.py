@@ -19,6 +19,7 @@ from minefire.data.dataset import Sample
 from minefire.models.network import Targets
 from minefire.models.recipe import Recipe
 from minefire.training.augment.appearance import change_appearance
+from minefire.training.augment.calm import paint_calm_scene
 from minefire.training.augment.decoys import with_decoy_light
 from minefire.training.augment.geometry import Example, background_crop, instance_mixup, mosaic, random_affine
 from minefire.training.distributed import process_count, process_rank
@@ -80,7 +81,11 @@ class TrainingBatches(Dataset[Example]):
         rng, settings = default_rng(draw.seed), self.recipe.augmentation
         example = self.images[draw.image]
         if rng.random() < settings.background_crops:
-            example = random_affine(background_crop(example, rng), draw.size, settings, rng)
+            example = background_crop(example, rng)
+            if not len(example.boxes) and example.labelled.all() and rng.random() < settings.calm_scenes:
+                whole = np.asarray(cv2.resize(example.pixels, (draw.size, draw.size)), np.uint8)
+                example = example._replace(pixels=paint_calm_scene(whole, rng))
+            example = random_affine(example, draw.size, settings, rng)
         elif rng.random() < settings.mosaic:
             four = [example, *(self.images[index] for index in self.mosaic_partners(draw.image, rng))]
             example = mosaic([four[place] for place in rng.permutation(4)], draw.size, settings, rng)

@@ -102,6 +102,15 @@ def test_a_setting_changes_only_its_stages(site):
     assert changed_stages(site) == {"train@minefire-nano", "compare"}
 
 
+def test_a_new_training_replaces_that_models_checkpoints(site):
+    checkpoints = site.folder / ".minefire/checkpoints"
+    before = set(checkpoints.iterdir())
+    set_params(site.folder, candidates=CANDIDATES | {"minefire-nano": NANO | {"epochs": 1}})
+    site.repro("train@minefire-nano")
+    assert [folder.name[:5] for folder in before & set(checkpoints.iterdir())] == ["capan"]
+    assert len(list(checkpoints.iterdir())) == 2
+
+
 def test_a_source_file_changes_only_its_stages(site, tmp_path):
     code = shutil.copytree(site.options["env"]["PYTHONPATH"], tmp_path / "code")
     site.options["env"]["PYTHONPATH"] = str(code)

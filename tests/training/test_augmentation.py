@@ -1,4 +1,5 @@
 import copy
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,8 +12,9 @@ from minefire.data.prepare import load_dataset
 from minefire.models.catalogue import recipe_for
 from minefire.models.recipe import Augmentation
 from minefire.training.augment.appearance import change_appearance, infrared
+from minefire.training.augment.calm import paint_orange, paint_sky, paint_walls
 from minefire.training.augment.geometry import Example, background_crop, instance_mixup, mosaic, random_affine
-from minefire.training.batches import TrainingBatches
+from minefire.training.batches import Draw, TrainingBatches
 from minefire.training.depthwise import QuickDepthwise, quicken_depthwise
 from minefire.training.image_cache import ImageCache
 from minefire.training.muon import orthogonalise
@@ -81,6 +83,29 @@ def test_mosaic_partners_share_a_level_of_light(demo_data):
     rng = np.random.default_rng(0)
     dark, bright = (batches.mosaic_partners(index, rng) for index in (light.argmin(), light.argmax()))
     assert light[dark].max() < np.median(light) < light[bright].min()
+
+
+@given(RNGS, st.sampled_from([paint_sky, paint_walls, paint_orange]))
+def test_a_calm_scene_is_painted_on_a_copy(rng, paint):
+    image = np.random.default_rng(0).integers(0, 255, (64, 96, 3), np.uint8)
+    before = image.copy()
+    painted = paint(image, rng)
+    assert (painted.shape, painted.dtype) == (image.shape, np.uint8)
+    assert np.array_equal(image, before)
+    assert not np.array_equal(painted, before)
+
+
+def test_a_calm_scene_never_covers_an_object(demo_data):
+    def drawn(chance):
+        changes = {"background_crops": 1, "calm_scenes": chance, "decoy_lights": 0}
+        return TrainingBatches([filled], recipe_for("minefire-nano", image_size=64, augmentation=changes))[
+            Draw(0, 64, (1,))
+        ]
+
+    sample = load_dataset(demo_data).split("train")[0]
+    whole = np.array([[0, 0, sample.width, sample.height]], np.float32)
+    filled = replace(sample, boxes=whole, class_ids=np.array([0]))
+    assert np.array_equal(drawn(1).pixels, drawn(0).pixels)
 
 
 def test_images_past_the_cache_limit_read_the_same(demo_data):

@@ -87,6 +87,15 @@ def test_missing_or_foreign_weights_are_never_a_random_start(tmp_path):
         load_starting_weights(network, str(tmp_path / "other.safetensors"))
 
 
+def test_a_pretrained_backbone_keeps_its_statistics_and_the_neck_learns_its_own():
+    network = build_model(recipe_for("minefire-nano", width=0.25), 2).network.train()
+    network(torch.rand(2, 3, 96, 96))
+    moved = {
+        name.split(".")[0] for name, mean in network.named_buffers() if "running_mean" in name and mean.any()
+    }
+    assert moved == {"neck", "heads"}
+
+
 def test_the_command_learns_the_demo_scenes(tiny_bundle):
     history = TrainedModel.load(tiny_bundle / "training").history
     assert history[-1]["val_map50"] > 0.15

@@ -34,6 +34,15 @@ class TimmBackbone(nn.Module):
         for layer in (*self.frozen, *depthwise):
             layer.requires_grad_(False)
 
+    def freeze_statistics(self) -> None:
+        """Keeps the pretrained BatchNorm statistics, which are steadier than a small batch's."""
+        self.frozen += [layer for layer in self.modules() if isinstance(layer, nn.BatchNorm2d)]
+
+    def drop_last_stage(self) -> None:
+        """A MobileNet ends by widening its features for the classifier, which a neck would only undo."""
+        self.channels[-1] = self.body.blocks[-1][0].conv.in_channels
+        self.body.blocks[-1] = nn.Identity()
+
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
         for layer in self.frozen:
