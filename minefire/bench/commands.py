@@ -27,7 +27,7 @@ def _predict_row(bench: Bench, name: str, source: Path, shape: tuple[int, int]) 
     kind = "openvino" if is_x86() and detector.engine.endswith("CPU") else "onnx"
     with peer_process(bench.scratch) as peer:
         model = peer("export", "yolo26n", len(detector.classes), shape, kind)
-    ours = [*MINEFIRE, "predict", bench.bundle, source]
+    ours = [*MINEFIRE, "predict", str(bench.bundle), str(source)]
     theirs = [*YOLO, "detect", "predict", f"model={model}", f"source={source}", f"imgsz={list(shape)}"]
     turns = [
         (

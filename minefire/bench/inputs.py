@@ -52,12 +52,13 @@ def camera_frame(samples: Sequence[Sample]) -> Pixels:
 
 def write_camera_clip(video: Path | None, path: Path) -> None:
     """Codes the start of `video`, or a generated fire, as a camera would: H.264, 720p, 15 fps, 2 Mbit/s."""
-    frames = read_frames(video, CAMERA_FPS) if video else demo_clip("fire", _CLIP_SECONDS, CAMERA_FPS)
+    clip = read_frames(video, CAMERA_FPS) if video else demo_clip("fire", _CLIP_SECONDS, CAMERA_FPS)
+    frames = (np.asarray(timed[1]) for timed in clip)
     with av.open(str(path), "w") as container:
         options = {"preset": "veryfast", "g": str(2 * CAMERA_FPS), "bf": "0"}
         stream = container.add_stream("libx264", CAMERA_FPS, options)
         (stream.width, stream.height), stream.bit_rate = FRAME_SIZE, 2_000_000
-        for _, frame, *_ in islice(frames, _CLIP_SECONDS * CAMERA_FPS):
+        for frame in islice(frames, _CLIP_SECONDS * CAMERA_FPS):
             pixels = np.asarray(cv2.resize(frame, FRAME_SIZE), np.uint8)
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, format="bgr24")))
         container.mux(stream.encode())

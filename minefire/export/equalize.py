@@ -1,61 +1,75 @@
 """Evens out the ranges of channels before INT8, without changing what the graph computes.
 
-A tensor gets one INT8 scale, so a loud channel leaves the quiet ones only a few levels. Between
-two convolutions, with at most a ReLU in between, a channel can be divided in the first and
-multiplied in the second (Nagel et al., data-free quantization; Xiao et al., SmoothQuant).
+A tensor gets one INT8 scale, so a loud channel leaves the quiet ones only a few levels. Where only
+ReLUs and sums lie between convolutions, a channel can be divided in those that write it and
+multiplied in those that read it (Nagel et al., data-free quantization; Xiao et al., SmoothQuant).
 """
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import onnx
 from onnx import NodeProto, numpy_helper
+from scipy.cluster.hierarchy import DisjointSet
 
 from minefire.core.images import Pixels
 from minefire.export.inspection import groups, inner_tensors, own_convolutions
 
 _MOST_GAIN = 64
+_KEEPS_SCALE = ("Relu", "Add")
 
 
-def _chained_convolutions(graph: onnx.GraphProto) -> Iterator[tuple[NodeProto, NodeProto]]:
-    readers = defaultdict(list)
+class _Stream(NamedTuple):
+    """Tensors whose channels must be scaled together, such as those along a stage's shortcuts."""
+
+    writers: list[NodeProto]
+    readers: list[NodeProto]
+
+
+def _streams(graph: onnx.GraphProto) -> Iterator[_Stream]:
+    joined = DisjointSet(name for node in graph.node for name in (*node.input, *node.output))
     for node in graph.node:
-        for name in node.input:
-            readers[name].append(node)
-    layers = {layer.name: layer for layer in own_convolutions(graph)}
-    for first in layers.values():
-        following = readers[first.output[0]]
-        if [node.op_type for node in following] == ["Relu"]:
-            following = readers[following[0].output[0]]
-        if len(following) == 1 and following[0].name in layers:
-            yield first, following[0]
+        for name in node.input if node.op_type in _KEEPS_SCALE else ():
+            joined.merge(name, node.output[0])
+    others = [node for node in graph.node if node.op_type not in _KEEPS_SCALE]
+    ends = {each.name for each in (*graph.input, *graph.output, *graph.initializer)}
+    layers = {layer.name for layer in own_convolutions(graph)}
+    widths = {tensor.name: tensor.dims[:1] for tensor in graph.initializer}
+    for tensors in joined.subsets():
+        writers = [node for node in others if not tensors.isdisjoint(node.output)]
+        readers = [node for node in others if not tensors.isdisjoint(node.input)]
+        if not (readers and tensors.isdisjoint(ends) and layers >= {node.name for node in writers + readers}):
+            continue
+        grouped = [reader for reader in readers if groups(reader) > 1]
+        counts = {widths[layer.input[1]][0] for layer in writers + grouped} | set(map(groups, grouped))
+        if len(counts) == 1:  # Otherwise a sum broadcasts, or a group holds several channels.
+            yield _Stream(writers, readers)
 
 
 def equalize(model: onnx.ModelProto, frames: Sequence[Pixels]) -> None:
-    pairs = list(_chained_convolutions(model.graph))
-    peaks = [np.zeros(1)] * len(pairs)
-    for tensors in inner_tensors(model, [second.input[0] for _, second in pairs], frames):
-        peaks = [
-            np.maximum(peak, np.abs(tensor).max((0, 2, 3)))
-            for peak, tensor in zip(peaks, tensors, strict=True)
-        ]
+    streams = list(_streams(model.graph))
+    peaks = {reader.input[0]: np.zeros(1) for stream in streams for reader in stream.readers}
+    for tensors in inner_tensors(model, list(peaks), frames):
+        for name, tensor in zip(peaks, tensors, strict=True):
+            peaks[name] = np.maximum(peaks[name], np.abs(tensor).max((0, 2, 3)))
     stored = {tensor.name: tensor for tensor in model.graph.initializer}
 
     def multiply(name: str, factor: np.ndarray) -> None:
         scaled = numpy_helper.to_array(stored[name]) * factor.astype(np.float32)
         stored[name].CopyFrom(numpy_helper.from_array(scaled, name))
 
-    for (first, second), peak in zip(pairs, peaks, strict=True):
-        loudness = np.clip(peak / max(np.max(peak), 1e-12), 1 / _MOST_GAIN, 1)
-        if groups(second) == 1:
+    for writers, readers in streams:
+        peak = np.max([peaks[reader.input[0]] for reader in readers], axis=0)
+        loudness = np.clip(peak / max(peak.max(), 1e-12), 1 / _MOST_GAIN, 1)
+        if any(groups(reader) == 1 for reader in readers):
             # Here the weights pay for what the activations gain, so the two share the burden.
             loudness = np.sqrt(loudness)
-            multiply(second.input[1], loudness[None, :, None, None])
-        elif groups(second) == len(loudness) == stored[second.input[1]].dims[0]:
-            multiply(second.input[1], loudness[:, None, None, None])
-        else:
-            continue
-        multiply(first.input[1], 1 / loudness[:, None, None, None])
-        for bias in first.input[2:]:
-            multiply(bias, 1 / loudness)
+        for reader in readers:
+            multiply(
+                reader.input[1], loudness.reshape((1, -1, 1, 1) if groups(reader) == 1 else (-1, 1, 1, 1))
+            )
+        for writer in writers:
+            multiply(writer.input[1], 1 / loudness[:, None, None, None])
+            for bias in writer.input[2:]:
+                multiply(bias, 1 / loudness)

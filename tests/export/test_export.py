@@ -13,6 +13,7 @@ from minefire.export.half import convert_to_fp16, overflows
 from minefire.export.inspection import inner_tensors
 from minefire.export.parity import check_parity
 from minefire.export.quantize import convert_to_int8
+from minefire.export.rounding import round_together
 from minefire.runtime.engines import cpu_engine
 from minefire.training.trained import TrainedModel
 
@@ -49,6 +50,34 @@ def test_equalizing_changes_the_weights_but_not_the_outputs(tiny_bundle):
     assert equalized != original
     (before,), (after,) = (next(inner_tensors(model, ["scores"], FRAMES)) for model in (original, equalized))
     np.testing.assert_allclose(after, before, atol=1e-4)
+
+
+def test_a_loud_channel_along_a_shortcut_is_quietened(trained, tmp_path):
+    stage = trained.network.backbone.body.blocks[2]
+    with torch.no_grad():
+        stage[-1].pw_proj.bn.bias[0] += 3000
+    export_onnx(trained.network, 160, tmp_path / "loud.onnx")
+    model = onnx.load(tmp_path / "loud.onnx")
+    end = next(node.output[0] for node in model.graph.node if node.name.endswith("blocks.2.5/Add"))
+
+    def unevenness():
+        peaks = np.abs(next(inner_tensors(model, [end], FRAMES))[0]).max((0, 2, 3))
+        return peaks.max() / np.median(peaks)
+
+    before = unevenness()
+    equalize(model, FRAMES)
+    assert unevenness() < before / 4
+
+
+def test_rounding_weights_together_stays_on_the_grid_and_beats_rounding_each():
+    rng = np.random.default_rng(0)
+    weight, inputs = rng.normal(size=(2, 8, 27)), rng.normal(size=(2, 27, 500)).cumsum(1)
+    step = np.abs(weight).max(-1, keepdims=True) / 64
+    rounded = round_together(weight, step, inputs @ inputs.mT)
+    np.testing.assert_allclose(rounded / step, (rounded / step).round(), atol=1e-9)
+    np.testing.assert_allclose(np.abs(rounded).max(-1), np.abs(weight).max(-1))
+    together, each = (((one - weight) @ inputs).std() for one in (rounded, (weight / step).round() * step))
+    assert together < 0.6 * each
 
 
 def test_an_overflow_inside_the_fp16_graph_is_caught(trained, tmp_path):

@@ -54,7 +54,7 @@ def paint_walls(image: Pixels, rng: Generator) -> Pixels:
     image, size = image.copy(), np.array(image.shape[1::-1])
     for _ in range(rng.integers(1, 4)):
         paint = rng.uniform(60, 235) + rng.normal(0, 5, 3) + rng.normal(0, rng.uniform(2, 16), (3, 3, 1))
-        wall = cv2.resize(paint.clip(0, 255).astype(np.uint8), size, interpolation=cv2.INTER_CUBIC)
+        wall = cv2.resize(paint.clip(0, 255).astype(np.uint8), size.tolist(), interpolation=cv2.INTER_CUBIC)
         corners = cv2.boxPoints((size * rng.random(2), size * rng.uniform(0.4, 1.6, 2), rng.normal(0, 8)))
         mask = cv2.fillConvexPoly(np.zeros(image.shape[:2], np.uint8), corners.astype(np.int32), (1,))
         cv2.copyTo(wall, mask, image)
