@@ -8,16 +8,16 @@ from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+WORKERS = min(os.cpu_count() or 1, 8)
 
 
 def map_ahead(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Like `Executor.map`, which would take in every item at once, but only a few items ahead."""
-    threads = min(os.cpu_count() or 1, 8)
     pending: deque[Future[Result]] = deque()
-    with ThreadPoolExecutor(threads) as pool:
+    with ThreadPoolExecutor(WORKERS) as pool:
         for item in items:
             pending.append(pool.submit(work, item))
-            if len(pending) > 2 * threads:
+            if len(pending) > 2 * WORKERS:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

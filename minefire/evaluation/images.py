@@ -45,9 +45,8 @@ def detect_all(
     detector: Detector, samples: Sequence[Sample], classes: Sequence[str] | None = None
 ) -> list[Detections]:
     """Every detection down to `MIN_SCORE`. With `classes`, class ids are matched to them by name."""
-    decoded = map_ahead(read_image, [sample.path for sample in samples])
-    images = progress(decoded, "Scoring", total=len(samples), unit="image")
-    detections = [detector(image, min_score=MIN_SCORE) for image in images]
+    found = map_ahead(lambda sample: detector(read_image(sample.path), min_score=MIN_SCORE), samples)
+    detections = list(progress(found, "Scoring", total=len(samples), unit="image"))
     return detections if classes is None else [_renumbered(found, tuple(classes)) for found in detections]
 
 

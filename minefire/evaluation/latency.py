@@ -19,6 +19,8 @@ def measure_latency(detector: Detector, runs: int = RUNS) -> float:
 
     The frame is the bundle's first probe, so that NMS has real boxes to work on.
     """
+    if detector.bulk:
+        detector = Detector.load(detector.folder, precision=detector.precision)
     probes = detector.manifest.probes
     scene = read_image(detector.folder / probes[0].file) if probes else np.zeros((1, 1, 3), np.uint8)
     frame = np.asarray(cv2.resize(scene, FRAME_SIZE), np.uint8)

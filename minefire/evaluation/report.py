@@ -23,7 +23,7 @@ Metrics = dict[str, dict[str, float]]
 
 def evaluate_bundle(bundle: Path, dataset: Dataset, history: History, out: Path) -> Metrics:
     """Scores a bundle on `val` and `test` of the data set that it was trained on."""
-    detector = Detector.load(bundle)
+    detector = Detector.load(bundle, bulk=True)
     splits = {"val": dataset.split("val"), "test": dataset.split("test")}
     evaluations = {name: evaluate(detector, samples) for name, samples in splits.items() if samples}
     return write_report(detector, evaluations, history, out)

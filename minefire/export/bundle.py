@@ -58,7 +58,7 @@ class _Export:
         size = trained.recipe.image_size
         self.preprocessing = Preprocessing(size=size, multiple=trained.network.pad_multiple(size))
         export_onnx(trained.network, size, self._file("fp32"))
-        engine = cpu_engine(self._file("fp32"))
+        engine = cpu_engine(self._file("fp32"), bulk=True)
         self.check_frames = self._wide_and_tall_frames()
         check_parity(trained.network, engine, self.check_frames)
 
@@ -97,7 +97,8 @@ class _Export:
     def _try(self, precision: Precision) -> _Fault | None:
         """Ships the file if it is as good as FP32, and otherwise says what is wrong with it."""
         try:
-            detector = Detector(self.folder, self.draft, precision, cpu_engine(self._file(precision)))
+            engine = cpu_engine(self._file(precision), bulk=True)
+            detector = Detector(self.folder, self.draft, precision, engine)
             scores = score(
                 self.val, detect_all(detector, self.val), self.draft.classes, self.draft.thresholds
             )

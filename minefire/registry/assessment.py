@@ -22,7 +22,7 @@ class Assessment:
     """The costly parts are worked out only for a model that gets far enough to need them."""
 
     def __init__(self, bundle: Path, dataset: Dataset, clips: Path) -> None:
-        self.detector = Detector.load(bundle)
+        self.detector = Detector.load(bundle, bulk=True)
         self.detector.check_probes()
         self.classes, self.val, self._clip_folder = dataset.classes, dataset.split("val"), clips
         # An older champion may lack one of today's classes. It then finds none, at any threshold.

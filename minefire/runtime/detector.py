@@ -28,17 +28,23 @@ class Detector:
         self.folder, self.manifest, self.precision = folder, manifest, precision
         self.classes = manifest.classes
         self.engine = f"{engine.name} {precision} on {engine.device}"
-        self._engine = engine
+        self.bulk, self._engine = engine.bulk, engine
         self._thresholds = np.array([manifest.thresholds[name] for name in self.classes], np.float32)
 
     @classmethod
     def load(
-        cls, bundle: str | Path, *, precision: Precision | None = None, threads: int | None = None
+        cls,
+        bundle: str | Path,
+        *,
+        precision: Precision | None = None,
+        threads: int | None = None,
+        bulk: bool = False,
     ) -> "Detector":
         """`bundle` is a folder or `models:/NAME@ALIAS`. Its files are checked against their hashes.
 
         Runs FP16 on CUDA if that passes the probe frames, and otherwise INT8 on the CPU.
         FP32 stands in for a precision that the bundle does not ship.
+        With `bulk`, calls from several threads run side by side: more images a second, but each one later.
         """
         folder = locate_bundle(bundle)
         manifest = verify_bundle(folder)
@@ -58,7 +64,7 @@ class Detector:
         except MinefireError as error:
             log.warning("Running on the CPU, because CUDA does not work: %s", error)
         chosen, model = choose("int8")
-        return cls(folder, manifest, chosen, cpu_engine(model, threads))
+        return cls(folder, manifest, chosen, cpu_engine(model, threads, bulk))
 
     def __call__(self, image: Pixels, min_score: float | None = None) -> Detections:
         """Boxes in the image's pixels, at the bundle's thresholds unless `min_score` is given."""

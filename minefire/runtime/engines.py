@@ -14,22 +14,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from minefire.core.errors import MinefireError
+from minefire.core.parallel import WORKERS
 
 Outputs = tuple[NDArray[np.float32], NDArray[np.float32]]
-FRAMES_BEFORE_COMPILING = 200
+# Compiling takes about a second, and saves about a millisecond a frame. A camera will repay that.
+FRAMES_BEFORE_COMPILING, _BULK_FRAMES_BEFORE_COMPILING = 32, 2000
 _CUDA = "CUDAExecutionProvider"
 
 
 class Engine(Protocol):
     name: str
     device: str
+    bulk: bool  # Set up for many images at once, and not for the soonest answer to one
 
     def run(self, image: NDArray[np.uint8]) -> Outputs:
         """From [1, height, width, 3] to boxes [N, 4] and scores [N, classes]. Thread-safe."""
 
 
 class OnnxRuntime:
-    name = "ONNX Runtime"
+    name, bulk = "ONNX Runtime", False
 
     def __init__(self, model: Path, threads: int | None = None, cuda: bool = False) -> None:
         import onnxruntime
@@ -60,7 +63,7 @@ class OpenVino:
     name, device = "OpenVINO", "CPU"
     _MOST_SHAPES = 4
 
-    def __init__(self, model: Path, threads: int | None = None) -> None:
+    def __init__(self, model: Path, threads: int | None = None, bulk: bool = False) -> None:
         self._core = import_openvino().Core()
         self._options = {
             "PERFORMANCE_HINT": "LATENCY",
@@ -69,6 +72,10 @@ class OpenVino:
             "INFERENCE_NUM_THREADS": threads or _thread_limit(),
             "ENABLE_CPU_PINNING": False,
         }
+        self.bulk = bulk
+        if bulk:
+            self._options["NUM_STREAMS"] = min(threads or _thread_limit() or WORKERS, WORKERS)
+        self._patience = _BULK_FRAMES_BEFORE_COMPILING if bulk else FRAMES_BEFORE_COMPILING
         self._seen: Counter[tuple[int, ...]] = Counter()
         self._lock, self._local = threading.Lock(), threading.local()
         try:
@@ -82,7 +89,7 @@ class OpenVino:
     def _request(self, shape: tuple[int, ...]) -> Any:
         with self._lock:
             self._seen[shape] += 1
-            is_due = self._seen[shape] == FRAMES_BEFORE_COMPILING
+            is_due = self._seen[shape] == self._patience
         # Outside the lock, so that other cameras go on meanwhile.
         if is_due and len(self._compiled) <= self._MOST_SHAPES:
             fixed = self._model.clone()
@@ -106,9 +113,9 @@ def is_x86() -> bool:
     return platform.machine().lower() in ("x86_64", "amd64")
 
 
-def cpu_engine(model: Path, threads: int | None = None) -> Engine:
+def cpu_engine(model: Path, threads: int | None = None, bulk: bool = False) -> Engine:
     """OpenVINO is the quicker on x86, and is installed only there."""
-    return OpenVino(model, threads) if is_x86() else OnnxRuntime(model, threads)
+    return OpenVino(model, threads, bulk) if is_x86() else OnnxRuntime(model, threads)
 
 
 def cuda_engine(model: Path) -> Engine | None:

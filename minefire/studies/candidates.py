@@ -18,7 +18,7 @@ def compare_bundles(bundles: Mapping[str, Path], dataset: Dataset, out: Path) ->
     split = reported_split(dataset)
     outcomes = {}
     for name, bundle in bundles.items():
-        detector = Detector.load(bundle)
+        detector = Detector.load(bundle, bulk=True)
         evaluation = evaluate(detector, dataset.split(split))
         footprint = measure_footprint(detector, RUNS, cost={})
         outcomes[name] = Outcome(name, [evaluation], footprint, recipe=detector.manifest.lineage.parameters)

@@ -53,7 +53,9 @@ def run_variant(variant: Variant, dataset: Dataset, store: Path, listeners: Sequ
     with atomic_folder(folder) as scratch:
         trained.save(scratch / MODEL)
         export_bundle(trained, dataset, scratch / BUNDLE, precisions())
-        detections = detect_all(Detector.load(scratch / BUNDLE), dataset.split(reported_split(dataset)))
+        detections = detect_all(
+            Detector.load(scratch / BUNDLE, bulk=True), dataset.split(reported_split(dataset))
+        )
         np.savez(
             scratch / DETECTIONS,
             format_version=FORMAT_VERSION,

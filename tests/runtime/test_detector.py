@@ -30,8 +30,9 @@ def test_the_shipped_threshold_applies_unless_another_is_given(tmp_path):
     assert [len(detector(orange_frame(), least)) for least in (None, 0.1)] == [0, 1]
 
 
-def test_threads_get_their_own_results_while_a_shape_is_compiled(bundle):
-    detector, lefts = Detector.load(bundle), [left % 100 for left in range(260)]
+@pytest.mark.parametrize("bulk", [False, True])
+def test_threads_get_their_own_results_while_a_shape_is_compiled(bundle, bulk):
+    detector, lefts = Detector.load(bundle, bulk=bulk), [left % 100 for left in range(260)]
     with ThreadPoolExecutor(4) as pool:
         found = pool.map(lambda left: detector(orange_frame((left, 10, 200, 90))).boxes[0, 0], lefts)
     assert list(found) == pytest.approx(lefts, abs=0.01)

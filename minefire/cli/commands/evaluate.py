@@ -34,7 +34,7 @@ def evaluate(
     from minefire.evaluation.summary import summarise
     from minefire.runtime.detector import Detector
 
-    detector = Detector.load(bundle)
+    detector = Detector.load(bundle, bulk=True)
     scored, samples = load_for_scoring(
         data,
         detector.classes,

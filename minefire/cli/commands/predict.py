@@ -25,10 +25,11 @@ def predict(
     as_json: JsonFlag = False,
 ) -> None:
     """Find fire and smoke in images or a video."""
+    from minefire.core.images import IMAGE_SUFFIXES
     from minefire.runtime import predict as prediction
     from minefire.runtime.detector import Detector
 
-    detector = Detector.load(bundle)
+    detector = Detector.load(bundle, bulk=source.suffix.lower() not in IMAGE_SUFFIXES)
     log.info("Running %s with %s.", detector.manifest.model, detector.engine)
     results = list(prediction.predict(detector, source, min_score, save))
     if as_json:

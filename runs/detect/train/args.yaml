@@ -1,12 +1,12 @@
 task: detect
 mode: train
 model: yolov9m.yaml
-data: /tmp/tmpocurnwjn/set-yolov9m/data.yaml
-epochs: 2
+data: /tmp/minefire-bench-y1svec41/set-yolov9m/data.yaml
+epochs: 3
 time: null
 patience: 100
 batch: 16
-imgsz: 64
+imgsz: 320
 save: true
 save_period: -1
 cache: ram
