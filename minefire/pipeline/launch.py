@@ -1,12 +1,33 @@
 """Starts the flow for `minefire run`, on a Prefect server that lasts as long as the run unless one is up."""
 
+import logging
 import os
 import secrets
+import sqlite3
 import sys
+from contextlib import closing
 
+from minefire.core.errors import MinefireError
 from minefire.pipeline.environment import FOLDER, credentials
 from minefire.pipeline.servers import PREFECT_HOME, served_addresses
 from minefire.pipeline.tether import tethered
+
+log = logging.getLogger(__name__)
+
+
+def discard_damaged_history() -> None:
+    """Prefect would try to start its server on a damaged database for ever."""
+    if not (history := PREFECT_HOME / "prefect.db").exists():
+        return
+    try:
+        with closing(sqlite3.connect(history)) as database:
+            database.execute("SELECT name FROM sqlite_master").fetchall()
+    except sqlite3.OperationalError as error:
+        raise MinefireError(f"{history}: {error}.") from None
+    except sqlite3.DatabaseError as error:
+        log.warning("%s: %s. Prefect's list of earlier runs starts afresh.", history, error)
+        for file in PREFECT_HOME.glob("prefect.db*"):
+            file.replace(file.with_name(f"damaged-{file.name}"))
 
 
 def run_flow() -> int:
@@ -14,6 +35,7 @@ def run_flow() -> int:
     environment = served_addresses() | credentials() | dict(os.environ)
     environment |= {FOLDER: ".", "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL"}
     if not environment.get("PREFECT_API_URL"):
+        discard_damaged_history()
         secret = f"run:{secrets.token_urlsafe()}"
         environment |= {
             "PREFECT_HOME": str(PREFECT_HOME.absolute()),

@@ -1,6 +1,7 @@
 """What lies where in a workspace, which is always the working folder, and who may use it."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -41,6 +42,7 @@ CHECKPOINTS = SCRATCH / "checkpoints"
 VARIANTS = SCRATCH / "variants"
 PUBLICATION = SCRATCH / "publication.json"
 
+_LEAST_MEGABYTES = 50  # On a full disk, Prefect tries to start its server for ever.
 _HELD = "MINEFIRE_HELD_WORKSPACE"  # Tells the holder's own child processes that they may go on
 
 
@@ -77,6 +79,11 @@ def is_held() -> bool:
 @contextmanager
 def hold() -> Iterator[None]:
     """Keeps other runs out. The system frees the lock if this process dies."""
+    if (free := shutil.disk_usage(".").free // 10**6) < _LEAST_MEGABYTES:
+        raise MinefireError(
+            f"{Path.cwd()}: the disk has only {free} MB free. Make room, and run again. "
+            "`dvc gc --workspace` frees the data of earlier versions, which then cannot be restored."
+        )
     if is_held():
         yield
         return

@@ -1,10 +1,16 @@
 """The store that needs no server. It has MLflow's default names, so `mlflow ui` finds it too."""
 
+import logging
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+from filelock import FileLock
+from mlflow import MlflowClient
+from sqlalchemy.exc import DBAPIError
+
 from minefire.core.errors import MinefireError
+from minefire.core.files import atomic_file
 
 DATABASE = "mlflow.db"
 ARTIFACTS = "mlartifacts"
@@ -18,6 +24,19 @@ _PATH_COLUMNS = (
 )
 
 
+def create_database(folder: Path) -> None:
+    """MLflow builds its tables in many steps, and cannot go on with a file that has only some."""
+    logging.getLogger("mlflow").setLevel(logging.WARNING)
+    with FileLock(folder / f"{DATABASE}.lock"):
+        if (folder / DATABASE).exists():
+            return
+        try:
+            with atomic_file(folder / DATABASE) as scratch:
+                MlflowClient(f"sqlite:///{scratch}").search_experiments()
+        except DBAPIError as error:
+            raise MinefireError(f"{folder / DATABASE}: {error.orig}.") from None
+
+
 def follow_move(folder: Path) -> None:
     """Points the store at its own artifacts after its folder was moved or copied.
 
@@ -26,8 +45,6 @@ def follow_move(folder: Path) -> None:
     here = f"{folder / ARTIFACTS}/"
     try:
         with closing(sqlite3.connect(folder / DATABASE, timeout=60)) as database, database:
-            if not database.execute("SELECT 1 FROM sqlite_master WHERE name = 'experiments'").fetchone():
-                return
             for name, location in database.execute(
                 "SELECT name, artifact_location FROM experiments"
             ).fetchall():

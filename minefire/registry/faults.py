@@ -18,4 +18,6 @@ def explained(error: Exception, uri: str) -> MinefireError:
         )
     may_pass = code in ("INTERNAL_ERROR", "TEMPORARILY_UNAVAILABLE", "REQUEST_LIMIT_EXCEEDED")
     cause = str(error).partition("\n")[0]
+    if "NewConnectionError" in cause or "NameResolutionError" in cause:
+        cause = "nothing answers there. Start the server, or correct MLFLOW_TRACKING_URI."
     return (TransientError if may_pass else MinefireError)(without_credentials(f"MLflow at {uri}: {cause}"))

@@ -19,7 +19,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from minefire.core.bundle import BUNDLE_PATH, MANIFEST_NAME, bundle_hash, verify_bundle
 from minefire.core.bundle_folder import install_bundle, staging_folder
 from minefire.core.errors import MinefireError
-from minefire.registry.embedded import ARTIFACTS, DATABASE, MOVED, follow_move
+from minefire.registry.embedded import ARTIFACTS, DATABASE, MOVED, create_database, follow_move
 from minefire.registry.faults import explained
 from minefire.registry.settings import NAME_PATTERN
 
@@ -83,7 +83,9 @@ class Registry:
     def embedded(cls, name: str, folder: Path, *, create: bool = False) -> Self:
         if (folder / DATABASE).is_file():
             follow_move(folder)
-        elif not create:
+        elif create:
+            create_database(folder)
+        else:
             raise NoRegistryError(
                 f"{folder}: there is no registry here ({DATABASE}). Go to a workspace where "
                 "`minefire run` has finished, or set MLFLOW_TRACKING_URI to your MLflow server."

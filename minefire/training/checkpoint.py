@@ -1,6 +1,7 @@
 """Where a run stands, kept on disk so that a killed run goes on as if nothing had happened."""
 
 import hashlib
+import io
 import logging
 import pickle
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ import torch
 from torch import Tensor
 
 from minefire.core.code_version import TRAINING_CODE, source_hash
-from minefire.core.files import atomic_file, sha256_file
+from minefire.core.files import sha256_file, write_atomically
 from minefire.data.dataset import Dataset
 from minefire.models.recipe import Recipe
 from minefire.training.learner import Learner
@@ -40,8 +41,9 @@ def run_folder(checkpoints: Path, recipe: Recipe, dataset: Dataset) -> Path:
 
 
 def save_checkpoint(folder: Path, learner: Learner, state: RunState) -> None:
-    with atomic_file(folder / CHECKPOINT_NAME) as scratch, scratch.open("wb") as file:
-        torch.save({"learner": learner.state_dict(), "state": vars(state)}, file)
+    content = io.BytesIO()  # Writing to a full disk itself, PyTorch would hide the cause.
+    torch.save({"learner": learner.state_dict(), "state": vars(state)}, content)
+    write_atomically(folder / CHECKPOINT_NAME, content.getvalue())
 
 
 def restore_checkpoint(folder: Path, learner: Learner) -> RunState:

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -23,6 +24,11 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
         scratch.write_text("half")
         raise OSError("disk full")
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("record", "old")]
+
+
+def test_a_full_disk_is_reported_with_the_files_name(tmp_path):
+    with pytest.raises(OSError, match=r"No space left on device.*record"), atomic_file(tmp_path / "record"):
+        Path("/dev/full").write_bytes(b"half")
 
 
 def test_a_phone_photo_is_turned_upright(tmp_path):

@@ -1,4 +1,8 @@
+import resource
 import shutil
+import subprocess
+import sys
+from functools import partial
 
 import mlflow.pyfunc
 import pytest
@@ -22,6 +26,16 @@ def test_registering_is_idempotent_and_puts_lost_files_back(registry, bundle, st
     assert len(registry.versions()) == 1
     registry.download(first, tmp_path / "fetched")
     assert bundle_hash(tmp_path / "fetched") == bundle_hash(folder)
+
+
+def test_a_registry_whose_making_was_cut_short_is_made_again(tmp_path):
+    make = "from minefire.registry.store import Registry; Registry.open('site', create=True).versions()"
+    small_disk = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (300_000, 300_000))
+    done = subprocess.run(
+        [sys.executable, "-Bc", make], cwd=tmp_path, preexec_fn=small_disk, capture_output=True
+    )
+    assert b"MinefireError: " + bytes(tmp_path / "mlflow.db") in done.stderr
+    assert Registry.embedded("site", tmp_path, create=True).versions() == []
 
 
 def test_mlflow_runs_a_version(registry, bundle, monkeypatch):
