@@ -10,6 +10,7 @@ from ruamel.yaml.error import MarkedYAMLError
 from minefire.core.errors import MinefireError
 
 MAX_YAML_BYTES = 1 << 20
+_PLAINER = {"extra_forbidden": "unknown key", "model_type": "should hold `key: value` lines"}
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -45,8 +46,7 @@ def validated(model: type[Model], content: Any, origin: Path | str) -> Model:
         return model.model_validate(content)
     except ValidationError as error:
         faults = [
-            f"{'.'.join(map(str, fault['loc'])) or 'top level'}: "
-            + ("unknown key" if fault["type"] == "extra_forbidden" else fault["msg"])
+            f"{'.'.join(map(str, fault['loc'])) or 'top level'}: " + _PLAINER.get(fault["type"], fault["msg"])
             for fault in error.errors()[:10]
         ]
         raise MinefireError(f"{origin}: " + "; ".join(faults)) from None

@@ -20,6 +20,8 @@ _UTF8_FLAG = 0x800
 
 def unpack(archive: Path) -> Path:
     """Returns the folder that holds the zip's files. The same content is unpacked only once."""
+    if not zipfile.is_zipfile(archive):  # Before hashing it, which takes long for a large file
+        raise MinefireError(f"{archive}: cannot unpack it as a zip file: it is cut off, or of another kind")
     folder = cache_folder() / "zips" / sha256_file(archive)[:24]
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
