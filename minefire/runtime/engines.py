@@ -5,6 +5,7 @@ import os
 import platform
 import threading
 from collections import Counter
+from contextlib import AbstractContextManager, nullcontext
 from importlib import metadata
 from pathlib import Path
 from types import ModuleType
@@ -62,6 +63,8 @@ class OpenVino:
 
     name, device = "OpenVINO", "CPU"
     _MOST_SHAPES = 4
+    # Its bindings set themselves up during a process's first run, and deadlock if two threads make it.
+    _turn: AbstractContextManager[Any] = threading.Lock()
 
     def __init__(self, model: Path, threads: int | None = None, bulk: bool = False) -> None:
         self._core = import_openvino().Core()
@@ -103,7 +106,9 @@ class OpenVino:
 
     def run(self, image: NDArray[np.uint8]) -> Outputs:
         try:
-            found = self._request(image.shape).infer(image, share_inputs=True)
+            with OpenVino._turn:
+                found = self._request(image.shape).infer(image, share_inputs=True)
+                OpenVino._turn = nullcontext()
         except RuntimeError as error:
             raise MinefireError(f"OpenVINO cannot run the model: {error}") from error
         return found["boxes"][0], found["scores"][0]

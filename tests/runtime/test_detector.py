@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import av
 import numpy as np
@@ -28,6 +29,12 @@ def test_boxes_are_in_the_pixels_of_the_frame(bundle):
 def test_the_shipped_threshold_applies_unless_another_is_given(tmp_path):
     detector = Detector.load(colour_bundle(tmp_path, score=0.2, threshold=0.3))
     assert [len(detector(orange_frame(), least)) for least in (None, 0.1)] == [0, 1]
+
+
+def test_threads_that_make_the_first_call_together_do_not_deadlock(bundle):
+    command = [sys.executable, Path(__file__).with_name("first_frames.py"), bundle]
+    for _ in range(4):
+        assert subprocess.run(command, capture_output=True, timeout=120).stdout == b"4\n"
 
 
 @pytest.mark.parametrize("bulk", [False, True])
