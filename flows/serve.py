@@ -46,7 +46,8 @@ def serve(params: Params, mlflow: Address, prefect: Address) -> None:
         when = params.retraining
         schedule = f"`{when.cron}` ({when.timezone})" if when.cron else "on request only"
         print(
-            f"MLflow:   {mlflow.page}\nPrefect:  {prefect.page}\nRetrains: {schedule}\nCtrl-C stops it.",
+            f"MLflow:   {mlflow.page}\nVersions: {mlflow.page}/#/models/{name}\n"
+            f"Prefect:  {prefect.page}\nRetrains: {schedule}\nCtrl-C stops it.",
             flush=True,
         )
         _keep_working(pool_name("workspace", name), Path.cwd(), servers)

@@ -24,6 +24,8 @@ _MOTION_SECONDS = 1.8
 _BRIDGED_SECONDS = 0.4
 _LEAK = 0.25
 _BILLOWING_WEIGHT = 0.85  # More things billow than flicker.
+# How much motion counts, by the score. The glow of a moving lamp passes for faint smoke.
+_FAINT_SMOKE, _FAINT_FLAME, _STRONG = 0.45, 0.7, 1.4
 
 _CLEAR_SECONDS = 6.0
 # How far from the threshold to 1 a score must be to count without motion. Walls score high as smoke.
@@ -85,7 +87,8 @@ class Tracker:
         lamp = 0.0 if is_smoke else lamp_shape(crops.pixels[-1])
         unsteady = 1 - ramp(self._history.steadiness, 0.4, 0.8)
         trust = _staying(track, detection.box, step) * (1 - 0.7 * lamp) * (1 - 0.5 * unsteady)
-        strength = 0.7 + 0.7 * ramp(detection.score / threshold, FAINTEST, 2)
+        least = _FAINT_SMOKE if is_smoke else _FAINT_FLAME
+        strength = least + (_STRONG - least) * ramp(detection.score / threshold, FAINTEST, 2)
 
         certainty = (detection.score - threshold) / max(1 - threshold, 0.01)
         bar = (_CLEAR_SMOKE if is_smoke else _CLEAR_FLAME) - 0.1 * unsteady

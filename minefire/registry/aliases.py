@@ -69,7 +69,8 @@ def rollback(registry: Registry, reason: str) -> Version:
     """Withdraws the champion for good, and returns the version that takes its place."""
     with locked(registry):
         withdrawn, restored = registry.get(CHAMPION), registry.find(PREVIOUS)
-        if restored is None:
+        # The two are the same after someone has gone back by moving `champion` in MLflow's UI.
+        if restored is None or restored.number == withdrawn.number:
             raise MinefireError(
                 f"There is no earlier champion than version {withdrawn.number} to go back to. "
                 "`minefire registry promote VERSION --force` puts another version in its place."

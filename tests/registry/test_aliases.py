@@ -65,6 +65,15 @@ def test_what_the_gate_refused_needs_force(registry, versions):
     assert registry.get("champion").tags["reasons"] == "Forced. We have faster nodes."
 
 
+def test_a_rollback_after_one_in_mlflows_ui_does_not_withdraw_the_good_version(registry, versions):
+    for version in versions[:2]:
+        aliases.promote(registry, version, "")
+    registry.client.set_registered_model_alias(registry.name, "champion", "1")
+    with pytest.raises(MinefireError, match="no earlier champion"):
+        aliases.rollback(registry, "")
+    assert registry.get("champion").verdict == "promoted"
+
+
 def test_a_rebuilt_registry_still_knows_what_was_rolled_back(registry, versions, tmp_path):
     for version in versions[:2]:
         aliases.promote(registry, version, "")
