@@ -11,6 +11,7 @@ import numpy as np
 from minefire.alarms.history import Crops, Grey
 
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
+_GLOW_REACH = 6  # In a crop's pixels
 
 
 def ramp(value: float, low: float, high: float) -> float:
@@ -38,8 +39,9 @@ def billowing(crops: Crops) -> float:
     novel = np.abs(cv2.blur(_unexplained(now, list(earlier)), (3, 3))) > least
     moments = pixels[np.linspace(0, len(pixels) - 1, 4).astype(int)]
     ongoing = sum(np.abs(cv2.blur(change, (3, 3))) > least for change in np.diff(moments, axis=0)) >= 2
-    solid = _solid(pixels) | (ongoing & _lamp_coloured(crops))
-    soft = np.mean(novel & ongoing & ~_near(solid, 2))
+    lamp = ongoing & _lamp_coloured(crops)
+    solid = _solid(pixels) | lamp
+    soft = np.mean(novel & ongoing & ~_near(solid, 2) & ~_near(lamp, _GLOW_REACH))
     return ramp(soft, 0.01, 0.05) * ramp(soft / (solid.mean() + 1e-3), 0.5, 2)
 
 

@@ -54,6 +54,11 @@ def test_camera_shake_neither_fakes_nor_hides_motion(kind):
     assert [change.label for change in watch(shaken(clip(kind, 6)))] == [kind]
 
 
+def test_the_glow_of_headlights_that_pass_under_a_grey_wall_is_not_smoke():
+    wall = [Detection("smoke", 0.45, (282, 3, 407, 102))]
+    assert watch((seconds, frame, wall) for seconds, frame, _ in clip("moving", 15, seed=3)) == []
+
+
 def test_a_change_of_exposure_is_not_smoke():
     frames = [
         (seconds, cv2.convertScaleAbs(frame, alpha=1 + 0.4 * np.sin(2 * seconds)), boxes)

@@ -1,8 +1,8 @@
 task: detect
 mode: train
 model: yolov9m.yaml
-data: /tmp/minefire-bench-y1svec41/set-yolov9m/data.yaml
-epochs: 3
+data: /tmp/minefire-bench-0687xc00/set-yolov9m/data.yaml
+epochs: 6
 time: null
 patience: 100
 batch: 16
