@@ -11,7 +11,7 @@ import numpy as np
 from minefire.alarms.history import Crops, Grey
 
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
-_GLOW_REACH = 6  # In a crop's pixels
+_GLOW_REACH = 10  # In a crop's pixels
 
 
 def ramp(value: float, low: float, high: float) -> float:
