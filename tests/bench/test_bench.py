@@ -1,5 +1,6 @@
 import json
 import os
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -44,6 +45,7 @@ def test_both_sides_are_trained_and_scored_and_the_data_is_untouched(demo_data, 
     options = ("--only", "accuracy", "--minutes", 0.1, "--json")
     done = minefire("bench", "--data", demo_data, *options, env=environment, cwd=tmp_path)
     assert not list(tmp_path.iterdir())
+    assert not (Path(__file__).parents[2] / "runs/detect").exists()
     score, time = json.loads(succeeded(done))["rows"][:2]
     assert score["ours"]["median"] > 0
     assert 0 <= score["peer"]["median"] <= 1
