@@ -32,17 +32,21 @@ def _streams(graph: onnx.GraphProto) -> Iterator[_Stream]:
     for node in graph.node:
         for name in node.input if node.op_type in _KEEPS_SCALE else ():
             joined.merge(name, node.output[0])
-    others = [node for node in graph.node if node.op_type not in _KEEPS_SCALE]
-    ends = {each.name for each in (*graph.input, *graph.output, *graph.initializer)}
+    streams = {joined[name]: _Stream([], []) for name in joined}
+    for node in (node for node in graph.node if node.op_type not in _KEEPS_SCALE):
+        for name in node.output:
+            streams[joined[name]].writers.append(node)
+        for name in node.input:
+            streams[joined[name]].readers.append(node)
+    ends = (*graph.input, *graph.output, *graph.initializer)
+    fixed = {joined[each.name] for each in ends if each.name in joined}
     layers = {layer.name for layer in own_convolutions(graph)}
-    widths = {tensor.name: tensor.dims[:1] for tensor in graph.initializer}
-    for tensors in joined.subsets():
-        writers = [node for node in others if not tensors.isdisjoint(node.output)]
-        readers = [node for node in others if not tensors.isdisjoint(node.input)]
-        if not (readers and tensors.isdisjoint(ends) and layers >= {node.name for node in writers + readers}):
+    shapes = {tensor.name: tensor.dims for tensor in graph.initializer}
+    for root, (writers, readers) in streams.items():
+        if root in fixed or not readers or any(node.name not in layers for node in writers + readers):
             continue
         grouped = [reader for reader in readers if groups(reader) > 1]
-        counts = {widths[layer.input[1]][0] for layer in writers + grouped} | set(map(groups, grouped))
+        counts = {shapes[layer.input[1]][0] for layer in writers + grouped} | set(map(groups, grouped))
         if len(counts) == 1:  # Otherwise a sum broadcasts, or a group holds several channels.
             yield _Stream(writers, readers)
 
