@@ -28,9 +28,8 @@ settings.update({key: False for key, value in settings.items() if value is True}
 
 _ON_GPU = torch.cuda.is_available()
 _TRAINING = {"cache": "ram", "plots": False, "deterministic": False, "exist_ok": True, "amp": False}
-_TRAINING["project"] = str(
-    Path.cwd() / "runs"
-)  # Or it would write into the checkout that it is installed in.
+# Or it would write into the checkout that it is installed in.
+_TRAINING["project"] = str(Path.cwd() / "runs")
 if _ON_GPU and torch.cuda.is_bf16_supported(including_emulation=False):
     _TRAINING["amp"] = "bf16"  # Its check for FP16 downloads a model.
 
