@@ -71,6 +71,7 @@ def make_samples(
                     brightness=item.brightness,
                     sha256=item.sha256,
                     model_labelled=item.model_labelled,
+                    false_alarm=item.false_alarm,
                 )
             )
     return samples

@@ -33,6 +33,7 @@ class Sample:
     brightness: float  # Mean grey level, 0 to 1
     sha256: str
     model_labelled: bool = False
+    false_alarm: bool = False  # Did it fool an earlier model?
 
     @property
     def is_negative(self) -> bool:
@@ -53,7 +54,7 @@ class Dataset:
     def digest(self) -> str:
         """A hash of the images, labels and splits. Moving or renaming files leaves it alone."""
         rows = sorted(
-            f"{sample.sha256} {sample.split} {sample.labelled} "
+            f"{sample.sha256} {sample.split} {sample.labelled} {sample.false_alarm} "
             f"{sample.class_ids.astype('<i8').tobytes().hex()} {sample.boxes.astype('<f4').tobytes().hex()}"
             for sample in self.samples
         )

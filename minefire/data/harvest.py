@@ -69,7 +69,8 @@ def harvest(video: Path, store: FrameStore, detect: Detect | None, fire_free: bo
             tally["frames"] += 1
             tally["with detections"] += bool(frame.detections)
             if not store.is_confirmed(name) and (fire_free or not store.has_draft(name)):
-                store.add(name, frame.jpeg, scene, [] if fire_free else frame.detections, confirmed=fire_free)
+                labels, fooled = ([], bool(frame.detections)) if fire_free else (frame.detections, False)
+                store.add(name, frame.jpeg, scene, labels, confirmed=fire_free, false_alarm=fooled)
     return tally
 
 

@@ -41,6 +41,7 @@ class Item:
     model_labelled: bool
     given_split: Split | None
     declared_scene: str | None
+    false_alarm: bool = False
     labelled: tuple[bool, ...] = ()
 
 
@@ -92,8 +93,8 @@ def read_source(settings: SourceSettings, classes: Sequence[str], root: Path, na
             source.mends["left out a draft without boxes, until it is confirmed"] += 1
             continue
         kept.append(row)
-        scene, split = scenes.get(image, (None, None))
-        origin = (split or splits.get(image), scene)
+        scene, split, false_alarm = scenes.get(image, (None, None, False))
+        origin = (split or splits.get(image), scene, false_alarm)
         described = (source.name, image, width, height, brightness, sha256.decode())
         source.items.append(Item(*described, boxes, class_ids, draft, *origin))
     source.facts = facts[kept]

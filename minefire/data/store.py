@@ -17,7 +17,7 @@ from minefire.data.formats.scene_table import SCENE_TABLE, SceneRow, parse_scene
 from minefire.data.labels import LabelError
 from minefire.data.listing import DRAFTS_FOLDER
 
-_HEADER = "image,scene,split\n"
+_HEADER = "image,scene,split,false_alarm\n"
 
 
 def safe_name(name: str) -> str:
@@ -56,7 +56,7 @@ class FrameStore:
 
     def __exit__(self, *_: object) -> None:
         rows = [
-            f"{image},{safe_name(row.scene)},{row.split or ''}\n"
+            f"{image},{safe_name(row.scene)},{row.split or ''},{'yes' if row.false_alarm else ''}\n"
             for image, row in sorted(self._scenes.items())
         ]
         try:
@@ -87,6 +87,7 @@ class FrameStore:
         detections: Iterable[Detection] | None,
         confirmed: bool,
         train_only: bool = False,
+        false_alarm: bool = False,
     ) -> None:
         """Adds or updates a frame. With no `detections` it waits for labels; an empty list says "nothing"."""
         name = safe_name(name)
@@ -97,7 +98,7 @@ class FrameStore:
         except MinefireError:
             image.unlink()
             raise
-        self._scenes[f"images/{image.name}"] = SceneRow(scene, "train" if train_only else None)
+        self._scenes[f"images/{image.name}"] = SceneRow(scene, "train" if train_only else None, false_alarm)
         if detections is None:
             return
         draft = self.folder / DRAFTS_FOLDER / f"{name}.txt"

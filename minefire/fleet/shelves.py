@@ -34,7 +34,8 @@ class Shelves:
     def add_negatives(self, scene: str, frames: Sequence[bytes]) -> None:
         with self._training as store:
             for index, jpeg in enumerate(frames):
-                store.add(f"{scene}-{index}", jpeg, scene, [], confirmed=True, train_only=True)
+                name = f"{scene}-{index}"
+                store.add(name, jpeg, scene, [], confirmed=True, train_only=True, false_alarm=True)
 
     def add_draft(self, scene: str, snapshot: bytes, detections: Sequence[Detection]) -> None:
         with self._review as store:

@@ -2,7 +2,6 @@
 
 import math
 import os
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
@@ -24,6 +23,7 @@ from minefire.training.augment.decoys import with_decoy_light
 from minefire.training.augment.geometry import Example, background_crop, instance_mixup, mosaic, random_affine
 from minefire.training.distributed import process_count, process_rank
 from minefire.training.image_cache import ImageCache
+from minefire.training.shares import draw_shares
 
 _LIGHT_LEVELS = 3
 Batch = tuple[Tensor, Targets]
@@ -62,11 +62,10 @@ class TrainingBatches(Dataset[Example]):
         self.images = ImageCache(samples, recipe.image_size)
         self.steps_per_epoch = math.ceil(len(samples) / recipe.batch_size)
 
-        scene_sizes = Counter(sample.scene for sample in samples)
-        weights = np.array([scene_sizes[sample.scene] ** -recipe.scene_balance for sample in samples])
+        weights = draw_shares(samples, recipe.scene_balance)
         # Laid out from dark to bright, so that an interval of this line is a level of illumination.
         self.by_light = np.argsort([sample.brightness for sample in samples], kind="stable")
-        self.line = np.cumsum(weights[self.by_light]) / weights.sum()
+        self.line = np.cumsum(weights[self.by_light])
         self.light_level = np.empty(len(samples), int)
         self.light_level[self.by_light] = np.minimum(self.line * _LIGHT_LEVELS, _LIGHT_LEVELS - 1)
 

@@ -76,6 +76,7 @@ def test_fire_free_footage_keeps_glare_and_what_fools_the_model_first(video, tmp
     items = read(tmp_path / "out").items
     assert tally["with detections"] >= 1 and GLARE_SECOND in map(second_of, items)
     assert not any(item.boxes or item.model_labelled for item in items)
+    assert sum(item.false_alarm for item in items) == tally["with detections"] < len(items)
 
 
 def test_a_flame_in_the_dark_is_not_badly_exposed():

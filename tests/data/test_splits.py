@@ -95,6 +95,16 @@ def test_names_and_the_scene_table_join_what_looks_different(tmp_path):
     assert scene_sizes(write(tmp_path / "set", files)) == [3, 2, 1]
 
 
+def test_the_scene_table_marks_false_alarms(tmp_path):
+    table = "image,scene,False_Alarm\n0x.jpg,a,TRUE\n1x.jpg,b,no\n2x.jpg,c\n"
+    folder = write(tmp_path / "set", yolo(range(3)) | {"scenes.csv": table})
+    samples = prepare(settings_for(folder), folder, None).dataset.samples
+    assert [sample.false_alarm for sample in samples] == [True, False, False]
+    write(folder, {"scenes.csv": table.replace("no", "perhaps")})
+    with pytest.raises(MinefireError, match=r"scenes.csv: `false_alarm` of '1x.jpg' must be yes, no"):
+        splits_of(folder)
+
+
 @pytest.mark.parametrize(("others", "sizes"), [(0, [2]), (3, [1] * 5)])
 def test_roboflow_namesakes_are_one_scene_only_in_an_augmented_split(others, sizes, tmp_path):
     files = {"data.yaml": NAMES} | frame("a_jpg.rf.1", view(0)) | frame("a_jpg.rf.2", np.rot90(view(0)))

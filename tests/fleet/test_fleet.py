@@ -85,7 +85,7 @@ def test_marks_become_negatives_drafts_and_gate_clips(node, fleet, tmp_path):
     assert (collected.negatives, collected.drafts, collected.clips) == (24, 1, 2)
     assert shelves() == [{0, 1, 2}, {4}, {3}, {4}]
     rows = [row.split(",") for row in (tmp_path / "data/fleet/scenes.csv").read_text().splitlines()[1:]]
-    assert (len({scene for _, scene, _ in rows}), {split for *_, split in rows}) == (3, {"train"})
+    assert len({row[1] for row in rows}) == 3 and {tuple(row[2:]) for row in rows} == {("train", "yes")}
     assert [label.read_text() for label in tmp_path.glob("data/fleet/labels/*")] == [""] * 24
 
     before = files_of(tmp_path)

@@ -1,8 +1,10 @@
-"""`scenes.csv`: the scene of each image, and optionally its split, for a source that knows them."""
+"""`scenes.csv`: the scene of each image, and optionally its split and whether it fooled a model."""
 
 import csv
 import io
 from typing import NamedTuple
+
+from pydantic import TypeAdapter, ValidationError
 
 from minefire.core.errors import MinefireError
 from minefire.data.dataset import Split
@@ -11,11 +13,13 @@ from minefire.data.labels import LabelError
 from minefire.data.listing import Listing, fold, split_of_folder
 
 SCENE_TABLE = "scenes.csv"
+_YES_OR_NO = TypeAdapter(bool)
 
 
 class SceneRow(NamedTuple):
     scene: str
     split: Split | None
+    false_alarm: bool = False
 
 
 def declared_scenes(listing: Listing) -> dict[str, SceneRow]:
@@ -30,11 +34,11 @@ def declared_scenes(listing: Listing) -> dict[str, SceneRow]:
         except LabelError as error:
             raise MinefireError(f"{listing.root / file}: {error.cause}") from None
         before = len(scenes)
-        for written, (scene, split) in rows.items():
+        for written, row in rows.items():
             exact = folder + slash + written
             matches = [exact] if exact in images else listing.resolve(written, file)
             if len(matches) == 1:
-                scenes[matches[0]] = SceneRow(folder + slash + " ".join(fold(scene).split()), split)
+                scenes[matches[0]] = row._replace(scene=folder + slash + " ".join(fold(row.scene).split()))
         if rows and images and len(scenes) == before:
             raise MinefireError(
                 f"{listing.root / file}: none of its images is here, such as {next(iter(rows))!r}. "
@@ -55,7 +59,14 @@ def parse_scene_table(text: str) -> dict[str, SceneRow]:
         raise LabelError("its first line must name the columns `image` and `scene`")
     cells = (dict(zip(columns, map(str.strip, row), strict=False)) for row in rows)
     return {
-        row["image"]: SceneRow(row["scene"], split_of_folder(row.get("split", "")))
+        row["image"]: SceneRow(row["scene"], split_of_folder(row.get("split", "")), _is_false_alarm(row))
         for row in cells
         if row.get("image") and row.get("scene")
     }
+
+
+def _is_false_alarm(row: dict[str, str]) -> bool:
+    try:
+        return _YES_OR_NO.validate_python(row.get("false_alarm") or False)
+    except ValidationError:
+        raise LabelError(f"`false_alarm` of {row['image']!r} must be yes, no or empty") from None
