@@ -153,7 +153,8 @@ def decoy_video(path, seed):
 
 def test_a_false_alarm_leads_to_a_model_that_ignores_the_decoy_and_still_sees_fire(site, tmp_path):
     cameras = {f"flare-{seed}": str(decoy_video(tmp_path / f"decoy-{seed}.mp4", seed)) for seed in DECOYS}
-    fire = str(demo_video(tmp_path / "fire.mp4", "fire"))
+    # In a decoy's own roadway, which the new model has been shown only as fire-free
+    fire = str(demo_video(tmp_path / "fire.mp4", "fire", seed=DECOYS[0]))
     settings = {"model": "models:/minefire@champion", "registry": site.mlflow, "update_seconds": 1}
     with running_node(tmp_path / "node", cameras=cameras, **settings) as node:
         for camera in cameras:

@@ -11,9 +11,9 @@ from minefire.runtime.recording import write_video
 from support.servers import Server, free_port, wait_until
 
 
-def demo_video(path, kind, seconds=6):
+def demo_video(path, kind, seconds=6, seed=0):
     """A generated clip. `colour_bundle` alarms on "fire" and stays quiet on "empty"."""
-    write_video(path, ((at, pixels) for at, pixels, _ in demo_clip(kind, seconds=seconds)))
+    write_video(path, ((at, pixels) for at, pixels, _ in demo_clip(kind, seconds=seconds, seed=seed)))
     return path
 
 
