@@ -96,12 +96,17 @@ def test_names_and_the_scene_table_join_what_looks_different(tmp_path):
 
 
 def test_the_scene_table_marks_false_alarms(tmp_path):
-    table = "image,scene,False_Alarm\n0x.jpg,a,TRUE\n1x.jpg,b,no\n2x.jpg,c\n"
+    table = "image,scene,False Alarm\n0x.jpg,a,TRUE\n1x.jpg,b,no\n2x.jpg,c\n"
     folder = write(tmp_path / "set", yolo(range(3)) | {"scenes.csv": table})
     samples = prepare(settings_for(folder), folder, None).dataset.samples
     assert [sample.false_alarm for sample in samples] == [True, False, False]
-    write(folder, {"scenes.csv": table.replace("no", "perhaps")})
-    with pytest.raises(MinefireError, match=r"scenes.csv: `false_alarm` of '1x.jpg' must be yes, no"):
+
+
+@pytest.mark.parametrize(("column", "value"), [("false_alarm", "perhaps"), ("split", "tset")])
+def test_a_mistyped_value_in_the_scene_table_is_an_error(column, value, tmp_path):
+    table = f"image,scene,{column}\n1x.jpg,belt,{value}\n"
+    folder = write(tmp_path / "set", yolo(range(3)) | {"scenes.csv": table})
+    with pytest.raises(MinefireError, match=rf"scenes.csv: `{column}` of '1x.jpg' must be"):
         splits_of(folder)
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from typing import NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
@@ -54,15 +55,23 @@ def parse_scene_table(text: str) -> dict[str, SceneRow]:
         header, *rows = list(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)) or [[]]
     except csv.Error as error:
         raise LabelError(f"not valid CSV: {error}") from None
-    columns = [cell.strip().lower() for cell in header]
+    columns = [re.sub(r"[ -]+", "_", fold(cell).strip()) for cell in header]
     if not {"image", "scene"} <= set(columns):
         raise LabelError("its first line must name the columns `image` and `scene`")
     cells = (dict(zip(columns, map(str.strip, row), strict=False)) for row in rows)
     return {
-        row["image"]: SceneRow(row["scene"], split_of_folder(row.get("split", "")), _is_false_alarm(row))
+        row["image"]: SceneRow(row["scene"], _split(row), _is_false_alarm(row))
         for row in cells
         if row.get("image") and row.get("scene")
     }
+
+
+def _split(row: dict[str, str]) -> Split | None:
+    written = row.get("split", "")
+    split = split_of_folder(fold(written))
+    if written and not split:
+        raise LabelError(f"`split` of {row['image']!r} must be train, val, test or empty")
+    return split
 
 
 def _is_false_alarm(row: dict[str, str]) -> bool:
