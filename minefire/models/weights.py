@@ -5,11 +5,11 @@ import re
 from pathlib import Path
 
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
-from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from minefire.core.errors import MinefireError
+from minefire.models.weights_file import check_weights_file
 
 log = logging.getLogger(__name__)
 
@@ -49,10 +49,8 @@ def load_starting_weights(network: nn.Module, weights: str) -> None:
     if path is None:
         log.info("Starting from scratch.")
         return
-    try:
-        stored = load_file(path)
-    except SafetensorError as error:
-        raise MinefireError(f"{path}: not a safetensors file: {error}") from None
+    check_weights_file(path)
+    stored = load_file(path)
     parts = [part for name, part in network.named_modules() if name.count(".") < 3]
     part = max(parts, key=lambda candidate: len(_matching(candidate, stored)))
     fitting = _matching(part, stored)

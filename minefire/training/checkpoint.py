@@ -11,9 +11,10 @@ import torch
 from torch import Tensor
 
 from minefire.core.code_version import TRAINING_CODE, source_hash
-from minefire.core.files import sha256_file, write_atomically
+from minefire.core.files import write_atomically
 from minefire.data.dataset import Dataset
 from minefire.models.recipe import Recipe
+from minefire.models.weights_file import weights_hash
 from minefire.training.learner import Learner
 
 log = logging.getLogger(__name__)
@@ -35,7 +36,7 @@ class RunState:
 
 def run_folder(checkpoints: Path, recipe: Recipe, dataset: Dataset) -> Path:
     """Other data, settings, starting weights or code make another run."""
-    start = sha256_file(Path(recipe.weights)) if Path(recipe.weights).is_file() else ""
+    start = weights_hash(recipe.weights)
     identity = recipe.model_dump_json() + dataset.digest + start + source_hash(*TRAINING_CODE)
     return checkpoints / f"{recipe.model}-{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
 

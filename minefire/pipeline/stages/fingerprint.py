@@ -3,10 +3,11 @@
 from pathlib import Path
 
 from minefire.core.errors import MinefireError
-from minefire.core.files import sha256_file, write_atomically
+from minefire.core.files import write_atomically
 from minefire.data.dataset import portable
 from minefire.data.location import locate
 from minefire.data.settings import SourceSettings
+from minefire.models.weights_file import weights_hash
 from minefire.pipeline.fingerprints import code_fingerprint, files_fingerprint
 from minefire.pipeline.settings import Params
 from minefire.pipeline.sources import DEMO_SOURCE, data_settings
@@ -20,8 +21,7 @@ def run(params: Params) -> None:
         _write(stage, code_fingerprint(stage))
     training_code = code_fingerprint("train")
     for model in params.candidates:
-        weights = Path(params.recipe(model).weights)
-        _write(f"train@{model}", training_code, sha256_file(weights) if weights.is_file() else "")
+        _write(f"train@{model}", training_code, weights_hash(params.recipe(model).weights))
 
 
 def _files_of(source: SourceSettings) -> list[Path]:
