@@ -10,7 +10,7 @@ from minefire.bench.context import Bench
 from minefire.bench.inputs import copy_images, write_yolo_set
 from minefire.bench.processes import Call, peer_process
 from minefire.bench.rows import Row
-from minefire.core.bundle import Postprocessing
+from minefire.core.bundle import Postprocessing, Precision
 from minefire.core.detections import Detections
 from minefire.core.errors import MinefireError
 from minefire.data.dataset import Split
@@ -37,14 +37,11 @@ def _figure(figures: Figures, name: str, times: float = 1) -> Sequence[float]:
     return [times * figures[name]] if name in figures else []
 
 
-def _int8_row(bench: Bench, bundle: Path) -> Row:
-    name, test = "mAP50 that INT8 loses on test", bench.dataset.split("test")
-    if "int8" not in Detector.load(bundle).manifest.precisions:
+def _int8_row(by_precision: dict[Precision, Figures]) -> Row:
+    name = "mAP50 that INT8 loses on test"
+    if "int8" not in by_precision:
         return Row(name, "", "lower", [], target=0.01, note="INT8 lost too much on val to be shipped.")
-    exact, rounded = (
-        evaluate(Detector.load(bundle, precision=precision), test).scores.map50 or 0
-        for precision in ("fp32", "int8")
-    )
+    exact, rounded = (by_precision[precision].get("map50", 0) for precision in ("fp32", "int8"))
     return Row(name, "", "lower", [exact - rounded], target=0.01)
 
 
@@ -53,7 +50,14 @@ def measure(bench: Bench) -> list[Row]:
     if not dataset.split("test"):
         raise MinefireError(f"{bench.data}: has no test split to compare accuracy on.")
     bundle, history = bench.trained
-    ours = evaluate(Detector.load(bundle), dataset.split("test")).scores.as_dict()
+    shipped, test = Detector.load(bundle), dataset.split("test")
+    by_precision = {
+        precision: evaluate(
+            Detector.load(bundle, precision=precision), dataset.split("test")
+        ).scores.as_dict()
+        for precision in shipped.manifest.precisions.keys() & {"fp32", "int8", shipped.precision}
+    }
+    ours = by_precision[shipped.precision]
 
     log.info("Training the matched peer for %g minutes.", bench.minutes)
     data = write_yolo_set(
@@ -94,5 +98,5 @@ def measure(bench: Bench) -> list[Row]:
             _figure(theirs, "false_alarms_at_90_recall", 100),
             target=8,
         ),
-        _int8_row(bench, bundle),
+        _int8_row(by_precision),
     ]
