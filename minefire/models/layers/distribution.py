@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 BINS = 16
+_MOST_LOGIT = 60  # Far beyond any that training gives, and short of where float32 overflows
 
 
 def flatten_levels(maps: Sequence[Tensor]) -> Tensor:
@@ -28,7 +29,11 @@ def cell_grid(maps: Sequence[Tensor], strides: Sequence[int]) -> tuple[Tensor, T
 def expected_distance(edge_logits: Tensor) -> Tensor:
     """The mean of each distribution, in strides: [..., bins] to [...]."""
     bins = torch.arange(edge_logits.shape[-1], device=edge_logits.device, dtype=torch.float32)
-    return (edge_logits.float().softmax(-1) * bins).sum(-1)
+    # Written out, because OpenVINO's softmax over so few bins takes three times as long.
+    with torch.autocast(edge_logits.device.type, enabled=False):
+        odds = edge_logits.float().clamp(-_MOST_LOGIT, _MOST_LOGIT).exp()
+        sums = odds @ torch.stack((bins, torch.ones_like(bins)), dim=1)
+    return sums[..., 0] / sums[..., 1]
 
 
 def distances_to_boxes(centres: Tensor, distances: Tensor) -> Tensor:
