@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from minefire.core.errors import MinefireError
+from minefire.models.layers.fusion import fold_frozen_norms
 from minefire.models.network import Model, Targets
 from minefire.models.recipe import Recipe
 from minefire.training.batches import network_input
@@ -40,6 +41,7 @@ class Learner:
         self.recipe, self.hardware, self.steps = recipe, hardware, 0
         self.network = model.network.to(hardware.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
         self.average = copy.deepcopy(self.network).eval()
+        fold_frozen_norms(self.network)
         if hardware.device.type == "cpu":
             quicken_depthwise(self.network)
         self.optimizers = make_optimizers(self.network, recipe, hardware.dtype)

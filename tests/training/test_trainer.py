@@ -1,3 +1,4 @@
+import copy
 import subprocess
 import sys
 from dataclasses import replace
@@ -11,7 +12,9 @@ from minefire.core.errors import MinefireError
 from minefire.data.prepare import load_dataset
 from minefire.models.build import build_model
 from minefire.models.catalogue import recipe_for
+from minefire.models.layers.fusion import fold_frozen_norms
 from minefire.models.weights import load_starting_weights
+from minefire.training.checkpoint import run_folder
 from minefire.training.trained import TrainedModel
 from minefire.training.trainer import train
 
@@ -85,6 +88,28 @@ def test_missing_or_foreign_weights_are_never_a_random_start(tmp_path):
     save_file({"other.weight": torch.zeros(3)}, tmp_path / "other.safetensors")
     with pytest.raises(MinefireError, match="0 of its 1 tensors"):
         load_starting_weights(network, str(tmp_path / "other.safetensors"))
+
+
+def test_a_file_that_is_no_weights_is_refused_before_it_is_hashed(dataset, tmp_path):
+    (tmp_path / "disk.img").write_bytes(bytes(1000))
+    with pytest.raises(MinefireError, match=r"disk.img: not a safetensors file"):
+        run_folder(tmp_path, small(weights=str(tmp_path / "disk.img")), dataset)
+
+
+def test_folding_frozen_norms_changes_no_gradient():
+    torch.manual_seed(0)
+    plain = build_model(small(weights="pretrained"), 2).network.backbone.double().train()
+    for norm in (layer for layer in plain.modules() if isinstance(layer, torch.nn.BatchNorm2d)):
+        norm.running_mean.normal_(0, 0.1)
+        norm.running_var.uniform_(0.5, 2)
+    folded = copy.deepcopy(plain)
+    fold_frozen_norms(folded)
+    images, gradients = torch.rand(2, 3, 64, 64, dtype=torch.float64), []
+    for backbone in (plain, folded):
+        sum(level.square().sum() for level in backbone(images)).backward()
+        gradients.append({name: weight.grad for name, weight in backbone.named_parameters()})
+    torch.testing.assert_close(*gradients)
+    assert folded.body.bn1(images) is images  # Its work is now the convolution's.
 
 
 def test_a_pretrained_backbone_keeps_its_statistics_and_the_neck_learns_its_own():
