@@ -52,9 +52,7 @@ def measure(bench: Bench) -> list[Row]:
     bundle, history = bench.trained
     shipped, test = Detector.load(bundle), dataset.split("test")
     by_precision = {
-        precision: evaluate(
-            Detector.load(bundle, precision=precision), dataset.split("test")
-        ).scores.as_dict()
+        precision: evaluate(Detector.load(bundle, precision=precision), test).scores.as_dict()
         for precision in shipped.manifest.precisions.keys() & {"fp32", "int8", shipped.precision}
     }
     ours = by_precision[shipped.precision]
