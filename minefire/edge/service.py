@@ -7,17 +7,19 @@ import time
 import cv2
 from filelock import FileLock, Timeout
 
+from minefire.core.allocator import return_freed_memory
 from minefire.core.errors import MinefireError
 from minefire.edge import systemd
 from minefire.edge.node import Node
 from minefire.edge.outputs.modbus import Modbus
 from minefire.edge.page.server import PageServer
 from minefire.edge.settings import NodeSettings
-from minefire.edge.workers import Workers
+from minefire.edge.workers import Stop, Workers
 
 _TICK_SECONDS = 0.2
 _LAST_DELIVERY_SECONDS = 2
 _STOP_SECONDS = 10
+_TRIM_SECONDS = 20
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +47,7 @@ def _serve(node: Node) -> None:
     try:
         node.start(workers)
         workers.start("page", page.run)
+        workers.start("memory", _trim_memory)
         if modbus:
             workers.start("modbus", modbus.run)
         log.info("Status page: %s", page.url)
@@ -60,6 +63,11 @@ def _serve(node: Node) -> None:
     finally:
         workers.stop(_STOP_SECONDS)
         node.close(is_clean=bool(signals))
+
+
+def _trim_memory(stop: Stop) -> None:
+    while not stop.wait(_TRIM_SECONDS):
+        return_freed_memory()
 
 
 def _say_goodbye(node: Node) -> None:
