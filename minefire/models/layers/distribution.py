@@ -30,7 +30,7 @@ def expected_distance(edge_logits: Tensor) -> Tensor:
     """The mean of each distribution, in strides: [..., bins] to [...]."""
     bins = torch.arange(edge_logits.shape[-1], device=edge_logits.device, dtype=torch.float32)
     # Written out, because OpenVINO's softmax over so few bins takes three times as long.
-    with torch.autocast(edge_logits.device.type, enabled=False):
+    with torch.autocast("cuda" if edge_logits.is_cuda else "cpu", enabled=False):
         odds = edge_logits.float().clamp(-_MOST_LOGIT, _MOST_LOGIT).exp()
         sums = odds @ torch.stack((bins, torch.ones_like(bins)), dim=1)
     return sums[..., 0] / sums[..., 1]
