@@ -20,7 +20,7 @@ STRIDES = (8, 16, 32, 64)
 class LevelHead(nn.Module):
     def __init__(self, channels: int, num_classes: int, stride: int) -> None:
         super().__init__()
-        # Most cells are at stride 8, where a 3×3 tower would cost as much as the neck.
+        # At stride 8, a 3×3 tower would cost as much as the neck.
         self.tower = ConvBlock(channels, channels, 1 if stride == STRIDES[0] else 3)
         self.classes = nn.Conv2d(channels, num_classes, 1)
         self.edges = nn.Conv2d(channels, 4 * BINS, 1)
@@ -41,6 +41,11 @@ class Nano(Network):
         self.backbone = TimmBackbone(BACKBONE)
         self.backbone.drop_last_stage()
         self.neck = CAPAN(self.backbone.channels, channels, levels=len(STRIDES))
+        # Most cells are at stride 8, so there the neck's 3×3 block is depthwise-separable.
+        self.neck.top_down[-1] = nn.Sequential(
+            ConvBlock(channels, channels, groups=channels, activation=nn.Identity),
+            ConvBlock(channels, channels, 1),
+        )
         self.heads = nn.ModuleList(LevelHead(channels, num_classes, stride) for stride in STRIDES)
 
     def forward(self, images: Tensor) -> DenseOutputs:
