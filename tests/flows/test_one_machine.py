@@ -25,7 +25,7 @@ from support.workspace import alive, installed_copy, set_params, small_workspace
 
 pytestmark = pytest.mark.slow
 
-NANO = {"width": 0.5, "image_size": 160, "epochs": 10}
+NANO = {"width": 0.5, "image_size": 160, "epochs": 16}
 NANO["augmentation"] = {"mosaic": 0.2, "infrared": 0, "hue_degrees": 0}  # Colour has to count.
 DECOYS = (2, 3)  # Seeds
 

@@ -52,5 +52,5 @@ def fold_frozen_norms(network: nn.Module) -> None:
     for module in network.modules():
         for conv, _, norm in _normalised_convs(module):
             if not norm.training and conv.groups == 1:
-                conv.forward = partial(_folded_forward, conv, norm)  # type: ignore[assignment]
+                conv.forward = partial(_folded_forward, conv, norm)  # type: ignore[method-assign]
                 norm.forward = _activation(norm).forward  # type: ignore[method-assign]
