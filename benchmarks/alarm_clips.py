@@ -19,13 +19,13 @@ import numpy as np
 
 from minefire.core.images import Pixels, read_image
 from minefire.core.letterbox import resize_long_side
-from minefire.core.video import read_frames
 from minefire.data.demo.clips import LIGHT_KINDS, ClipKind, demo_clip
-from minefire.data.demo.scene import add_sensor_noise
 from minefire.evaluation.clips import score_clip
 from minefire.runtime.detector import Detector
 from minefire.runtime.recording import write_video
 from minefire.runtime.replay import ANALYSIS_FPS
+from minefire.synthetic.scene import add_sensor_noise
+from minefire.video.reader import read_frames
 
 Frames = Iterator[tuple[float, Pixels]]
 Change = Callable[[float, Pixels], np.ndarray]

@@ -19,7 +19,7 @@ from prefect.workers.process import ProcessWorker
 
 from minefire.flows.retrain import retrain
 from minefire.flows.train import train
-from minefire.pipeline.environment import WEBHOOK, pool_name
+from minefire.pipeline.processes.environment import WEBHOOK, pool_name
 from minefire.pipeline.settings import Params
 
 SILENCE = timedelta(seconds=75)  # Two heartbeats missed

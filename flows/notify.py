@@ -11,7 +11,7 @@ from prefect.client.schemas.objects import FlowRun
 from prefect.states import State
 
 from minefire.core.errors import TransientError
-from minefire.pipeline.environment import WEBHOOK
+from minefire.pipeline.processes.environment import WEBHOOK
 
 log = logging.getLogger(__name__)
 

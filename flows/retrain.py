@@ -12,7 +12,7 @@ from minefire.core.errors import MinefireError
 from minefire.flows.notify import notify, notify_of_failure
 from minefire.flows.tasks import collect_from_fleet, plan_stages, retried, run_stage, transfer
 from minefire.pipeline.dvc import DvcError, Plan, Stage, imported_sources
-from minefire.pipeline.environment import FOLDER, MLFLOW_PAGE
+from minefire.pipeline.processes.environment import FOLDER, MLFLOW_PAGE
 from minefire.pipeline.publication import Publication
 from minefire.pipeline.settings import Params, load_params
 from minefire.pipeline.workspace import DATA_STAGES, PARAMS, WorkspaceBusyError, hold

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from minefire.core.errors import MinefireError
-from minefire.pipeline.environment import FOLDER, credentials, own_programs_first, pool_name
-from minefire.pipeline.servers import (
+from minefire.pipeline.processes.environment import FOLDER, credentials, own_programs_first, pool_name
+from minefire.pipeline.processes.servers import (
     MLFLOW_STORE,
     PREFECT_HOME,
     Address,
@@ -17,8 +17,8 @@ from minefire.pipeline.servers import (
     running_servers,
     served_addresses,
 )
+from minefire.pipeline.processes.tether import tethered
 from minefire.pipeline.settings import Params
-from minefire.pipeline.tether import tethered
 from minefire.registry.embedded import DATABASE, MOVED
 from minefire.registry.migrate import migrate
 from minefire.registry.store import Registry

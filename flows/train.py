@@ -8,7 +8,7 @@ from prefect import flow, get_run_logger, task
 from minefire.core.settings import validated
 from minefire.flows.tasks import retried, transfer
 from minefire.pipeline.dvc import borrowed_remote
-from minefire.pipeline.environment import FOLDER
+from minefire.pipeline.processes.environment import FOLDER
 from minefire.pipeline.workspace import hold
 
 

@@ -12,9 +12,9 @@ import numpy as np
 
 from minefire.core.files import write_atomically
 from minefire.core.images import Pixels, read_image
-from minefire.core.video import read_frames
 from minefire.data.dataset import Sample
 from minefire.data.demo.clips import demo_clip
+from minefire.video.reader import read_frames
 
 FRAME_SIZE = (1280, 720)
 CAMERA_FPS = 15

@@ -14,7 +14,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from minefire.bench.processes import MINEFIRE
 from minefire.core.errors import MinefireError
-from minefire.pipeline.tether import tethered
+from minefire.pipeline.processes.tether import tethered
 
 MAX_P99_MS, MIN_FPS = 250, 4.9
 _WARM_UP_SECONDS, _SAMPLE_SECONDS = 10, 5

@@ -14,8 +14,8 @@ from minefire.bench.context import Bench
 from minefire.bench.processes import cores
 from minefire.bench.rows import Row
 from minefire.core.bundle import verify_bundle
-from minefire.core.video import read_frames
 from minefire.data.prepare import load_dataset
+from minefire.video.reader import read_frames
 
 PARTS = {
     "accuracy": accuracy.measure,

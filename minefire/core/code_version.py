@@ -5,7 +5,7 @@ from pathlib import Path
 
 import minefire
 
-TRAINING_CODE = ("core", "data/demo", "metrics", "models", "training")
+TRAINING_CODE = ("core", "synthetic", "metrics", "models", "training")
 
 _ROOT = Path(minefire.__file__).parent
 _SOURCE_SUFFIXES = (".css", ".j2", ".py")

@@ -9,8 +9,8 @@ from minefire.core.errors import MinefireError
 from minefire.core.files import write_atomically
 from minefire.data.prepare import report_sources
 from minefire.data.prepared import Findings
+from minefire.data.reading.source import Source, read_source
 from minefire.data.settings import DataSettings
-from minefire.data.source import Source, read_source
 
 _FAULTS_SHOWN = 20
 _DESCRIPTION = "Written by minefire. Boxes are in pixels of the upright image."

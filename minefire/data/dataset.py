@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from minefire.core.boxes import Boxes
-from minefire.data.archive import unpack
+from minefire.data.reading.archive import unpack
 from minefire.data.stored import load_document, save_document
 
 Split = Literal["train", "val", "test"]

@@ -9,13 +9,13 @@ import numpy as np
 
 from minefire.core.errors import MinefireError
 from minefire.core.settings import validated
-from minefire.data.assemble import describe_leaks, make_samples, read_sources, report_sources
 from minefire.data.dataset import SPLITS, Dataset, Sample, Split
 from minefire.data.prepared import Findings, PreparedData
-from minefire.data.record import SplitRecord
-from minefire.data.scenes import SceneFinder
+from minefire.data.reading.assemble import describe_leaks, make_samples, read_sources, report_sources
 from minefire.data.settings import DEFAULT_CLASSES, DataSettings
-from minefire.data.splits import Splitter, members_of
+from minefire.data.splitting.record import SplitRecord
+from minefire.data.splitting.scenes import SceneFinder
+from minefire.data.splitting.splits import Splitter, members_of
 
 __all__ = ["PreparedData", "load_dataset", "load_for_scoring", "prepare", "settings_for"]
 

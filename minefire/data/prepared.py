@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from minefire.data.dataset import Dataset, Split
-from minefire.data.labels import Fault
+from minefire.data.reading.labels import Fault
 from minefire.data.settings import DataSettings
 from minefire.data.stored import load_document, save_document
 

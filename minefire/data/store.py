@@ -13,9 +13,9 @@ from minefire.core.errors import MinefireError
 from minefire.core.files import write_atomically
 from minefire.core.images import image_size
 from minefire.core.settings import read_yaml
-from minefire.data.formats.scene_table import SCENE_TABLE, SceneRow, parse_scene_table
-from minefire.data.labels import LabelError
-from minefire.data.listing import DRAFTS_FOLDER
+from minefire.data.reading.formats.scene_table import SCENE_TABLE, SceneRow, parse_scene_table
+from minefire.data.reading.labels import LabelError
+from minefire.data.reading.listing import DRAFTS_FOLDER
 
 _HEADER = "image,scene,split,false_alarm\n"
 

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from minefire.core.errors import MinefireError
-from minefire.data.location import locate
+from minefire.data.reading.location import locate
 from minefire.data.settings import SourceSettings
 from minefire.doctor.findings import Finding, attempt
 from minefire.models.catalogue import NANO

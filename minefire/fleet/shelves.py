@@ -7,8 +7,8 @@ from tempfile import TemporaryDirectory
 from minefire.core.detections import Detection
 from minefire.core.files import write_atomically
 from minefire.core.images import encode_jpeg
-from minefire.core.video import read_frames
 from minefire.data.store import FrameStore
+from minefire.video.reader import read_frames
 
 TRAINING = Path("data/fleet")
 REVIEW = Path("data/fleet-review")  # Not a source: drafts wait here for a person.

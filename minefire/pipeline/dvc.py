@@ -14,7 +14,7 @@ from dvc.lock import LockError
 from dvc.repo import Repo
 
 from minefire.core.errors import MinefireError, TransientError
-from minefire.pipeline.relay import relay
+from minefire.pipeline.processes.relay import relay
 
 # A stage that asked for another try, or that the system killed, as it does when memory runs out
 _MAY_PASS = re.compile(r"exited with (75|137|-9)\b|Unable to acquire lock")

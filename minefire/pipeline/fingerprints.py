@@ -7,11 +7,11 @@ from pathlib import Path
 
 from minefire.core.code_version import TRAINING_CODE, source_hash
 
-_SCORING = ("core", "runtime", "metrics", "evaluation")
+_SCORING = ("core", "video", "runtime", "metrics", "evaluation")
 
 # The code that decides each stage's result. The stage's own module is added.
 STAGE_CODE = {
-    "dataset": ("core", "data"),
+    "dataset": ("core", "data", "synthetic", "video"),
     "validate": ("core", "validation"),
     "train": (*TRAINING_CODE, "pipeline/jobs.py"),
     "export": ("core", "runtime", "metrics", "models", "export"),

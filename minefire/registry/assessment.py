@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from minefire.core.video import VIDEO_SUFFIXES
 from minefire.data.dataset import Dataset
 from minefire.evaluation.clips import ClipScores, score_clips
 from minefire.evaluation.images import detect_all
@@ -14,6 +13,7 @@ from minefire.metrics.bootstrap import resample
 from minefire.metrics.operating_point import Figures
 from minefire.metrics.scoring import score
 from minefire.runtime.detector import Detector
+from minefire.video.reader import VIDEO_SUFFIXES
 
 log = logging.getLogger(__name__)
 

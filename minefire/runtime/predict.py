@@ -63,7 +63,7 @@ def _predict_folder(
 def _predict_video(
     detector: Detector, video: Path, min_score: float | None, save: Path | None
 ) -> Iterator[Result]:
-    from minefire.core.video import read_frames
+    from minefire.video.reader import read_frames
 
     def predict_frame(numbered: Any) -> Result:
         number, (seconds, frame) = numbered

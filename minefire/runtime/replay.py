@@ -14,9 +14,9 @@ from minefire.core.drawing import draw_detections
 from minefire.core.errors import MinefireError
 from minefire.core.images import Pixels
 from minefire.core.progress import progress
-from minefire.core.video import read_frames
 from minefire.runtime.detector import Detector
 from minefire.runtime.recording import write_video
+from minefire.video.reader import read_frames
 
 ANALYSIS_FPS = 5.0
 _DEFAULTS = AlarmSettings()

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from minefire.data.labels import printable
 from minefire.data.prepared import Findings, PreparedData
+from minefire.data.reading.labels import printable
 from minefire.validation.drift import ACCEPTED_NAME, accept, measure_drift, profile
 from minefire.validation.report import write_report
 from minefire.validation.runner import run_suites

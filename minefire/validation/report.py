@@ -14,11 +14,11 @@ from minefire.core.drawing import draw_detections
 from minefire.core.errors import MinefireError
 from minefire.core.images import Pixels, read_image
 from minefire.core.letterbox import resize_long_side
-from minefire.data.archive import unpack
 from minefire.data.dataset import SPLITS, Sample
-from minefire.data.labels import printable
-from minefire.data.location import locate
 from minefire.data.prepared import PreparedData
+from minefire.data.reading.archive import unpack
+from minefire.data.reading.labels import printable
+from minefire.data.reading.location import locate
 from minefire.evaluation.documents import write_csv, write_page
 from minefire.validation.tables import Tables
 

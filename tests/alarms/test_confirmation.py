@@ -7,9 +7,9 @@ import pytest
 from minefire.alarms.monitor import AlarmMonitor
 from minefire.alarms.settings import AlarmSettings
 from minefire.core.detections import Detection
-from minefire.core.video import read_frames
 from minefire.data.demo.clips import LIGHT_KINDS
-from minefire.data.demo.scene import add_sensor_noise
+from minefire.synthetic.scene import add_sensor_noise
+from minefire.video.reader import read_frames
 from support.watching import clip, new_monitor, watch
 
 

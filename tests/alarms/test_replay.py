@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from minefire.core.errors import MinefireError
-from minefire.core.video import read_frames
 from minefire.data.demo.clips import demo_clip
 from minefire.evaluation.clips import score_clips
 from minefire.runtime.detector import Detector
 from minefire.runtime.recording import write_video
 from minefire.runtime.replay import replay
+from minefire.video.reader import read_frames
 from support.bundles import colour_bundle
 
 GREY_RIBS = np.zeros((180, 320, 3), np.uint8) + (np.arange(320) // 16 % 2 * 30 + 30).astype(np.uint8)[:, None]

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from minefire.alarms.view import FROZEN_SECONDS
-from minefire.core.video import read_frames
-from minefire.data.demo.scene import add_sensor_noise
+from minefire.synthetic.scene import add_sensor_noise
+from minefire.video.reader import read_frames
 from support.watching import clip, new_monitor, watch
 
 _, ROADWAY, _ = next(clip("empty", 1))

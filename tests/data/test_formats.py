@@ -10,9 +10,9 @@ from PIL import Image
 
 from minefire.core.errors import MinefireError
 from minefire.data.convert import convert
-from minefire.data.formats.yolo import parse_rows
-from minefire.data.labels import LabelError, Labels
 from minefire.data.prepare import load_dataset, settings_for
+from minefire.data.reading.formats.yolo import parse_rows
+from minefire.data.reading.labels import LabelError, Labels
 from support.cli import minefire
 from support.label_sets import (
     FIRE,

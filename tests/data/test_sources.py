@@ -9,9 +9,9 @@ import pytest
 
 from minefire.core.errors import MinefireError
 from minefire.core.settings import validated
-from minefire.data.archive import unpack
 from minefire.data.dataset import Dataset
 from minefire.data.prepare import PreparedData, load_dataset, load_for_scoring, prepare
+from minefire.data.reading.archive import unpack
 from minefire.data.settings import DEFAULT_CLASSES, DataSettings
 from support.label_sets import FIRE, FIRE_ROW, ROWS, SMOKE_ROW, jpeg, split_yolo, voc, write, yolo
 

@@ -9,9 +9,9 @@ import pytest
 
 from minefire.core.errors import MinefireError
 from minefire.core.images import encode_jpeg
-from minefire.data.looks import describe_look, group_twins
-from minefire.data.naming import video_of
+from minefire.data.perceptual_hash import describe_look, group_twins
 from minefire.data.prepare import load_dataset, prepare, settings_for
+from minefire.data.splitting.naming import video_of
 from support.label_sets import FIRE_ROW, NAMES, ROWS, SMOKE_ROW, jpeg, split_yolo, view, voc, write, yolo
 
 

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from minefire.core.errors import MinefireError
-from minefire.data.demo.combustion import Flame, Plume
 from minefire.data.demo.generate import generate_demo
-from minefire.data.demo.lights import add_decoy
 from minefire.data.prepare import load_dataset
+from minefire.synthetic.combustion import Flame, Plume
+from minefire.synthetic.lights import add_decoy
 
 
 def contents(folder):

@@ -9,7 +9,6 @@ import pytest
 
 from minefire.alarms.settings import AlarmSettings
 from minefire.core.bundle import bundle_hash
-from minefire.core.video import read_frames
 from minefire.edge.cameras.alarms import RECONFIRM_SECONDS, CameraAlarms
 from minefire.edge.cameras.stream import Stream
 from minefire.edge.cameras.watch import Watch
@@ -22,6 +21,7 @@ from minefire.edge.updates.model import Model
 from minefire.edge.updates.updater import Updater
 from minefire.edge.workers import Workers
 from minefire.runtime.recording import write_video
+from minefire.video.reader import read_frames
 from support.servers import free_port, http_server, wait_until
 
 

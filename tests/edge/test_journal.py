@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from minefire.core.errors import MinefireError
-from minefire.core.video import read_frames
 from minefire.edge.events import journal as journal_module
 from minefire.edge.events.journal import Journal
 from minefire.edge.events.problems import record_problems
 from minefire.edge.events.recordings import Recorder
 from minefire.edge.settings import RecordingSettings
 from minefire.edge.status import Problem
+from minefire.video.reader import read_frames
 
 
 def reopened(folder):

@@ -5,11 +5,11 @@ import onnx
 import pytest
 
 from minefire.core.bundle import bundle_hash, describe_file, read_manifest
-from minefire.core.video import read_frames
 from minefire.edge.updates import updater as updater_module
 from minefire.edge.updates.store import MAX_STRIKES
 from minefire.edge.updates.updater import Updater
 from minefire.runtime.recording import write_video
+from minefire.video.reader import read_frames
 from support.bundles import colour_bundle
 from support.node import running_node
 

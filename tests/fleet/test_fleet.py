@@ -10,7 +10,6 @@ from minefire.core.bundle import bundle_hash
 from minefire.core.errors import MinefireError
 from minefire.core.images import write_jpeg
 from minefire.core.settings import read_yaml, validated
-from minefire.core.video import read_frames
 from minefire.edge.events.database import write_records
 from minefire.edge.events.event import Event, ListedRecord, Record
 from minefire.edge.updates.updater import Updater
@@ -19,6 +18,7 @@ from minefire.fleet.settings import FleetSettings
 from minefire.fleet.status import survey
 from minefire.fleet.table import describe_fleet
 from minefire.fleet.vouching import Extent, vouched_for
+from minefire.video.reader import read_frames
 from support.bundles import colour_bundle
 from support.cli import minefire
 from support.node import demo_video, running_node

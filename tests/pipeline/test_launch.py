@@ -6,8 +6,8 @@ import pytest
 
 from minefire.core.errors import MinefireError
 from minefire.pipeline import workspace
-from minefire.pipeline.launch import discard_damaged_history
-from minefire.pipeline.servers import PREFECT_HOME
+from minefire.pipeline.processes.launch import discard_damaged_history
+from minefire.pipeline.processes.servers import PREFECT_HOME
 
 
 def test_a_run_does_not_start_on_a_nearly_full_disk(tmp_path, monkeypatch):

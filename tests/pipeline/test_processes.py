@@ -15,7 +15,7 @@ from support.workspace import alive
 
 # The child has two children of its own, and one leaves the process group as torchrun's do.
 PARENT = """
-from minefire.pipeline.tether import tethered
+from minefire.pipeline.processes.tether import tethered
 with tethered(["sh", "-c", "sleep 600 & setsid sleep 600 & wait"]) as child:
     child.wait()
 """

@@ -3,7 +3,7 @@ import socket
 import pytest
 
 from minefire.core.errors import MinefireError
-from minefire.pipeline.servers import Address, check_access
+from minefire.pipeline.processes.servers import Address, check_access
 
 
 @pytest.mark.parametrize(("password", "words"), [("", "Set MINEFIRE_PASSWORD"), ("short", "12 characters")])

@@ -38,10 +38,10 @@ def init(
 @app.command()
 def run() -> None:
     """Run the pipeline in this workspace, from labels to a promoted model. It repeats only what changed."""
-    from minefire.pipeline.launch import run_flow
+    from minefire.pipeline.processes.launch import run_flow
+    from minefire.pipeline.processes.tether import exit_on_termination
     from minefire.pipeline.publication import Publication
     from minefire.pipeline.settings import load_params
-    from minefire.pipeline.tether import exit_on_termination
     from minefire.pipeline.workspace import PARAMS, hold, require_workspace
 
     require_workspace()

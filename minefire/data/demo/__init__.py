@@ -1,1 +1,1 @@
-"""Generated mine roadways, as labelled images and as clips."""
+"""The demo data: generated scenes as a labelled set and as clips."""

@@ -8,9 +8,9 @@ import numpy as np
 
 from minefire.core.detections import Detection
 from minefire.core.images import Pixels
-from minefire.data.demo.lights import AMBER, RED, WARM, Lamp, headlights
-from minefire.data.demo.roadway import Roadway
-from minefire.data.demo.scene import FRAME_SIZE, add_sensor_noise, paint_burning, paint_setting, place_fire
+from minefire.synthetic.lights import AMBER, RED, WARM, Lamp, headlights
+from minefire.synthetic.roadway import Roadway
+from minefire.synthetic.scene import FRAME_SIZE, add_sensor_noise, paint_burning, paint_setting, place_fire
 
 ClipKind = Literal["fire", "smoke", "empty", "steady", "blinking", "rotating", "moving"]
 LIGHT_KINDS: tuple[ClipKind, ...] = ("steady", "blinking", "rotating", "moving")

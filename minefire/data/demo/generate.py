@@ -9,9 +9,9 @@ from minefire.core.errors import MinefireError
 from minefire.core.files import atomic_folder
 from minefire.core.images import Pixels, encode_jpeg
 from minefire.core.progress import progress
-from minefire.data.demo.combustion import Flame, Plume
-from minefire.data.demo.roadway import Roadway
-from minefire.data.demo.scene import (
+from minefire.synthetic.combustion import Flame, Plume
+from minefire.synthetic.roadway import Roadway
+from minefire.synthetic.scene import (
     CLASSES,
     FRAME_SIZE,
     add_sensor_noise,

@@ -15,9 +15,9 @@ from av.video.codeccontext import VideoCodecContext
 from av.video.reformatter import VideoReformatter
 
 from minefire.core.images import Pixels
-from minefire.core.video import upright_pixels
 from minefire.edge.settings import CameraSettings
 from minefire.edge.workers import BackOff, Stop
+from minefire.video.reader import upright_pixels
 
 _OPEN_SECONDS, _READ_SECONDS = 15, 6
 _BACKLOG_SECONDS = 1.0  # A keyframe replaces packets that have waited this long.

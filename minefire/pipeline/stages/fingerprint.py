@@ -5,7 +5,7 @@ from pathlib import Path
 from minefire.core.errors import MinefireError
 from minefire.core.files import write_atomically
 from minefire.data.dataset import portable
-from minefire.data.location import locate
+from minefire.data.reading.location import locate
 from minefire.data.settings import SourceSettings
 from minefire.models.weights_file import weights_hash
 from minefire.pipeline.fingerprints import code_fingerprint, files_fingerprint

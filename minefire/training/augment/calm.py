@@ -5,8 +5,8 @@ import numpy as np
 from numpy.random import Generator
 
 from minefire.core.images import Pixels
-from minefire.data.demo.canvas import clouds
-from minefire.data.demo.lights import WARM, Lamp
+from minefire.synthetic.canvas import clouds
+from minefire.synthetic.lights import WARM, Lamp
 
 # Blue first: the zenith, the horizon, a cloud's shaded side and its lit side
 _DAY = ((200, 130, 70), (240, 220, 200), (190, 175, 170), (255, 252, 250))

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from minefire.core.boxes import box_intersection
-from minefire.data.demo.lights import add_decoy
+from minefire.synthetic.lights import add_decoy
 from minefire.training.augment.geometry import Example
 
 

@@ -9,9 +9,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from minefire.core.errors import MinefireError
 from minefire.data.dataset import Split
-from minefire.data.formats.split_lists import MAX_LIST_BYTES
-from minefire.data.labels import LabelError
-from minefire.data.listing import Listing, fold, split_of_folder
+from minefire.data.reading.formats.split_lists import MAX_LIST_BYTES
+from minefire.data.reading.labels import LabelError
+from minefire.data.reading.listing import Listing, fold, split_of_folder
 
 SCENE_TABLE = "scenes.csv"
 _YES_OR_NO = TypeAdapter(bool)

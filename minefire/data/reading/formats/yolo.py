@@ -5,10 +5,10 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 
-from minefire.data.formats.split_lists import add_yaml_splits
-from minefire.data.formats.yolo_names import ClassIds, find_name_files
-from minefire.data.labels import Fault, Found, LabelError, Labels, Row, enclosing_box, number
-from minefire.data.listing import DRAFTS_FOLDER, Listing, ambiguous, no_image
+from minefire.data.reading.formats.split_lists import add_yaml_splits
+from minefire.data.reading.formats.yolo_names import ClassIds, find_name_files
+from minefire.data.reading.labels import Fault, Found, LabelError, Labels, Row, enclosing_box, number
+from minefire.data.reading.listing import DRAFTS_FOLDER, Listing, ambiguous, no_image
 
 _LARGEST_FRACTION = 1.5
 _ROW_START = re.compile(r"\s*\d[\d.e+]*([\s,;]+-?[\d.][\d.e+-]*){4}")

@@ -16,7 +16,7 @@ from posixpath import basename, dirname, join, normpath
 
 from minefire.core.images import IMAGE_SUFFIXES
 from minefire.data.dataset import Split
-from minefire.data.labels import LabelError
+from minefire.data.reading.labels import LabelError
 
 DRAFTS_FOLDER = "model-labelled"
 MAX_LABEL_BYTES = 4 << 20

@@ -7,8 +7,8 @@ from xml.etree.ElementTree import Element, ParseError
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import fromstring
 
-from minefire.data.labels import Fault, Found, LabelError, Labels, Row, enclosing_box, number
-from minefire.data.listing import DRAFTS_FOLDER, Listing, ambiguous, fold, no_image
+from minefire.data.reading.labels import Fault, Found, LabelError, Labels, Row, enclosing_box, number
+from minefire.data.reading.listing import DRAFTS_FOLDER, Listing, ambiguous, fold, no_image
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 

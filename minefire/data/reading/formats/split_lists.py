@@ -6,8 +6,8 @@ from typing import Any
 
 from minefire.core.errors import MinefireError
 from minefire.data.dataset import SPLITS, Split
-from minefire.data.labels import Found, LabelError
-from minefire.data.listing import Listing, fold, split_of_folder, split_of_name
+from minefire.data.reading.labels import Found, LabelError
+from minefire.data.reading.listing import Listing, fold, split_of_folder, split_of_name
 
 MAX_LIST_BYTES = 256 << 20
 _LIST_NAME = re.compile(r"(\d{4}_|autosplit_)?(train|trainval|val|valid|validation|test)(\d{4})?\.txt")

@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from minefire.data.listing import stem
-from minefire.data.source import Item
+from minefire.data.reading.listing import stem
+from minefire.data.reading.source import Item
 
 _ROBOFLOW = re.compile(r"(.*?)(?:_(?:jpe?g|png|bmp|webp))*\.rf\.[0-9a-z]+")
 _VIDEO = re.compile(

@@ -7,17 +7,17 @@ from pathlib import Path
 
 import numpy as np
 
-from minefire.data.archive import unpack
-from minefire.data.classes import ClassMatcher, explain_unknown
 from minefire.data.dataset import Split
-from minefire.data.facts import FACTS, Facts, read_facts
-from minefire.data.formats.recognise import find_labels
-from minefire.data.formats.scene_table import declared_scenes
-from minefire.data.formats.split_lists import given_splits
-from minefire.data.geometry import Box, fit_rows
-from minefire.data.labels import Fault, LabelError, Labels, Row
-from minefire.data.listing import Listing
-from minefire.data.location import locate
+from minefire.data.reading.archive import unpack
+from minefire.data.reading.classes import ClassMatcher, explain_unknown
+from minefire.data.reading.facts import FACTS, Facts, read_facts
+from minefire.data.reading.formats.recognise import find_labels
+from minefire.data.reading.formats.scene_table import declared_scenes
+from minefire.data.reading.formats.split_lists import given_splits
+from minefire.data.reading.geometry import Box, fit_rows
+from minefire.data.reading.labels import Fault, LabelError, Labels, Row
+from minefire.data.reading.listing import Listing
+from minefire.data.reading.location import locate
 from minefire.data.settings import DROP, SourceSettings
 
 NO_LABEL_FILE = (

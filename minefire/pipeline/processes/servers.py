@@ -18,8 +18,15 @@ from filelock import FileLock, Timeout
 
 from minefire.core.errors import MinefireError
 from minefire.core.files import write_atomically
-from minefire.pipeline.environment import ADMIN, MLFLOW_PAGE, PASSWORD, PUBLIC_NAME, READER, READER_PASSWORD
-from minefire.pipeline.tether import tethered
+from minefire.pipeline.processes.environment import (
+    ADMIN,
+    MLFLOW_PAGE,
+    PASSWORD,
+    PUBLIC_NAME,
+    READER,
+    READER_PASSWORD,
+)
+from minefire.pipeline.processes.tether import tethered
 from minefire.pipeline.workspace import SCRATCH
 from minefire.registry.embedded import ARTIFACTS, DATABASE
 

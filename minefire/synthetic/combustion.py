@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from minefire.core.images import Pixels
-from minefire.data.demo.canvas import Box, Patch, clouds, tinted
+from minefire.synthetic.canvas import Box, Patch, clouds, tinted
 
 # From dull red through orange to a white heart.
 _HEAT_COLOURS = np.stack(

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from minefire.core.errors import MinefireError
-from minefire.data.formats.coco import read_coco
-from minefire.data.formats.voc import read_voc
-from minefire.data.formats.yolo import read_yolo
-from minefire.data.labels import Fault, Found
-from minefire.data.listing import Listing
+from minefire.data.reading.formats.coco import read_coco
+from minefire.data.reading.formats.voc import read_voc
+from minefire.data.reading.formats.yolo import read_yolo
+from minefire.data.reading.labels import Fault, Found
+from minefire.data.reading.listing import Listing
 from minefire.data.settings import SourceSettings
 
 _UNREADABLE_IMAGES = (".avif", ".heic", ".heif")

@@ -8,9 +8,9 @@ import sys
 from contextlib import closing
 
 from minefire.core.errors import MinefireError
-from minefire.pipeline.environment import FOLDER, credentials
-from minefire.pipeline.servers import PREFECT_HOME, served_addresses
-from minefire.pipeline.tether import tethered
+from minefire.pipeline.processes.environment import FOLDER, credentials
+from minefire.pipeline.processes.servers import PREFECT_HOME, served_addresses
+from minefire.pipeline.processes.tether import tethered
 
 log = logging.getLogger(__name__)
 

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from minefire.core.detections import Detection
 from minefire.core.images import Pixels
-from minefire.data.demo.combustion import Flame, Plume
-from minefire.data.demo.lights import AMBER, RED, WARM, WHITE, Lamp, add_dust, headlights
-from minefire.data.demo.roadway import Roadway
+from minefire.synthetic.combustion import Flame, Plume
+from minefire.synthetic.lights import AMBER, RED, WARM, WHITE, Lamp, add_dust, headlights
+from minefire.synthetic.roadway import Roadway
 
 CLASSES = ("fire", "smoke")
 FRAME_SIZE = (416, 234)

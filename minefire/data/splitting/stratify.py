@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 from minefire.data.dataset import Split
-from minefire.data.source import Item
+from minefire.data.reading.source import Item
 
 Scene = Sequence[Item]
 Strata = Counter[tuple[object, ...]]

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from minefire.data.facts import Facts
-from minefire.data.looks import Groups, Looks, group_twins, join, layout_likeness, likeness
-from minefire.data.naming import read_names
-from minefire.data.source import Item
+from minefire.data.perceptual_hash import Groups, Looks, group_twins, join, layout_likeness, likeness
+from minefire.data.reading.facts import Facts
+from minefire.data.reading.source import Item
+from minefire.data.splitting.naming import read_names
 from minefire.data.stored import ArrayCache
 
 Indices = NDArray[np.int64]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PIL import ExifTags, Image
 
-from minefire.data.labels import LabelError, Labels, Row, enclosing_box
+from minefire.data.reading.labels import LabelError, Labels, Row, enclosing_box
 
 Box = tuple[float, float, float, float]
 

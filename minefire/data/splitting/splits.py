@@ -10,13 +10,13 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from minefire.data.dataset import SPLITS, Split
-from minefire.data.leaks import find_leaks, most_held_out, sources_to_resplit
-from minefire.data.looks import Groups
-from minefire.data.record import SplitRecord
-from minefire.data.scenes import Indices, SceneFinder
+from minefire.data.perceptual_hash import Groups
+from minefire.data.reading.source import Item
 from minefire.data.settings import SplitShares
-from minefire.data.source import Item
-from minefire.data.stratify import deal
+from minefire.data.splitting.leaks import find_leaks, most_held_out, sources_to_resplit
+from minefire.data.splitting.record import SplitRecord
+from minefire.data.splitting.scenes import Indices, SceneFinder
+from minefire.data.splitting.stratify import deal
 
 
 def members_of(images: Indices, groups: Groups) -> list[list[int]]:

@@ -10,8 +10,8 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from minefire.pipeline.environment import own_programs_first
-from minefire.pipeline.tether import tethered
+from minefire.pipeline.processes.environment import own_programs_first
+from minefire.pipeline.processes.tether import tethered
 
 
 def relay(command: list[str], on_line: Callable[[str], None], echo: bool) -> tuple[int, str]:

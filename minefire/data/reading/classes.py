@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from functools import cache
 
-from minefire.data.listing import fold
+from minefire.data.reading.listing import fold
 from minefire.data.settings import DROP, SourceSettings
 
 _SYNONYMS = {

@@ -12,7 +12,13 @@ from minefire.core.errors import MinefireError
 from minefire.core.files import sha256_file
 from minefire.core.images import image_size, read_image
 from minefire.core.progress import progress
-from minefire.data.looks import LAYOUT_SHAPE, LOOK_SHAPE, describe_layout, describe_look, without_bars
+from minefire.data.perceptual_hash import (
+    LAYOUT_SHAPE,
+    LOOK_SHAPE,
+    describe_layout,
+    describe_look,
+    without_bars,
+)
 from minefire.data.stored import ArrayCache
 
 Facts = NDArray[np.void]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from minefire.core.images import Pixels
-from minefire.data.demo.canvas import Box, Colour, Patch, clouds, tinted
+from minefire.synthetic.canvas import Box, Colour, Patch, clouds, tinted
 
 WHITE: Colour = (255, 245, 235)
 WARM: Colour = (150, 215, 255)

@@ -9,10 +9,10 @@ import numpy as np
 from minefire.core.errors import MinefireError
 from minefire.data.dataset import Sample, Split
 from minefire.data.prepared import Findings, LeakedImage, SourceFindings
-from minefire.data.scenes import SceneFinder
+from minefire.data.reading.source import Item, Source, read_source
 from minefire.data.settings import DataSettings
-from minefire.data.source import Item, Source, read_source
-from minefire.data.splits import Splitter
+from minefire.data.splitting.scenes import SceneFinder
+from minefire.data.splitting.splits import Splitter
 
 _TWINS_TRIED = 200
 

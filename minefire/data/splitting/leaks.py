@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from minefire.data.dataset import SPLITS, Split
-from minefire.data.source import Item
+from minefire.data.reading.source import Item
 
 MAX_LEFT_OUT = 0.1  # The share of a split that leaving out twins may cost
 

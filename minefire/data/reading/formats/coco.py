@@ -5,8 +5,8 @@ from collections import Counter
 from contextlib import suppress
 from typing import Any
 
-from minefire.data.labels import Fault, Found, LabelError, Labels, Row, enclosing_box, number
-from minefire.data.listing import Listing, ambiguous, no_image, split_of_name
+from minefire.data.reading.labels import Fault, Found, LabelError, Labels, Row, enclosing_box, number
+from minefire.data.reading.listing import Listing, ambiguous, no_image, split_of_name
 
 MAX_COCO_BYTES = 512 << 20
 

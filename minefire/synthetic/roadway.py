@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from minefire.core.images import Pixels
-from minefire.data.demo.canvas import Field, clouds, tinted
+from minefire.synthetic.canvas import Field, clouds, tinted
 
 _FAR_METRES = 45
 _ROCKS = ((150, 160, 168), (118, 146, 172), (165, 160, 150), (135, 150, 145), (105, 135, 165))

@@ -9,9 +9,9 @@ from typing import Any
 
 from minefire.core.errors import MinefireError
 from minefire.core.settings import read_yaml
-from minefire.data.classes import canonical
-from minefire.data.labels import LabelError
-from minefire.data.listing import Listing, shared_depth, split_of_folder
+from minefire.data.reading.classes import canonical
+from minefire.data.reading.labels import LabelError
+from minefire.data.reading.listing import Listing, shared_depth, split_of_folder
 
 _NAME_LISTS = {"classes.txt", "class_names.txt", "predefined_classes.txt", "label_list.txt", "labels.txt"}
 _NAMES_KEY = re.compile(rb"""(^|[\s{,"'\xbf\xfe\xff])names["']?\s*:""")

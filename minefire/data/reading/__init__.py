@@ -1,0 +1,1 @@
+"""Reads labelled images from a folder or a zip, in any supported format."""

@@ -1,0 +1,1 @@
+"""Groups images into scenes, and gives each scene one split."""

@@ -1,0 +1,1 @@
+"""Child processes: the servers, the flow and DVC."""

@@ -1,0 +1,1 @@
+"""Draws mine roadways, flames, smoke and lights."""

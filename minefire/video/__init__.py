@@ -1,0 +1,1 @@
+"""Turns cameras and recordings into frames."""
