@@ -14,6 +14,7 @@ from pydantic import Field, model_validator
 from minefire.core.detections import Detection
 from minefire.core.errors import MinefireError
 from minefire.core.files import sha256_file, write_atomically
+from minefire.core.formats import refuse_newer_format
 from minefire.core.settings import Settings, validated
 
 FORMAT_VERSION = 1
@@ -95,11 +96,7 @@ def parse_manifest(content: bytes, origin: Path | str) -> Manifest:
     version = fields.get("format_version") if isinstance(fields, dict) else None
     if not isinstance(version, int):
         raise MinefireError(f"{origin}: not a bundle manifest: it has no format_version")
-    if version > FORMAT_VERSION:
-        raise MinefireError(
-            f"{origin}: bundle format {version} is newer than this minefire reads "
-            f"({FORMAT_VERSION}). Upgrade minefire."
-        )
+    refuse_newer_format(version, FORMAT_VERSION, origin)
     return validated(Manifest, fields, origin)
 
 

@@ -12,6 +12,7 @@ from platformdirs import user_cache_path
 
 from minefire.core.errors import MinefireError
 from minefire.core.files import atomic_file, write_atomically
+from minefire.core.formats import refuse_newer_format
 
 FORMAT_VERSION = 1
 
@@ -53,8 +54,5 @@ def load_document(file: Path) -> dict[str, Any]:
     version = document.pop("format_version", None) if isinstance(document, dict) else None
     if not isinstance(version, int):
         raise MinefireError(f"{file}: not written by minefire: it has no format_version")
-    if version > FORMAT_VERSION:
-        raise MinefireError(
-            f"{file}: format {version} is newer than this minefire reads ({FORMAT_VERSION}). Upgrade it."
-        )
+    refuse_newer_format(version, FORMAT_VERSION, file)
     return dict(document)

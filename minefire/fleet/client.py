@@ -12,6 +12,7 @@ import httpx
 from pydantic import ValidationError
 
 from minefire.core.errors import MinefireError, TransientError
+from minefire.core.formats import refuse_newer_format
 from minefire.edge.events.event import ListedRecord
 from minefire.edge.status import FORMAT_VERSION, NodeStatus, Report
 from minefire.fleet.settings import NodeAddress
@@ -51,8 +52,9 @@ class NodeClient:
     def _parse(self, path: str, model: type[Reply]) -> Reply:
         content = self._get(path)
         try:
-            if _Versioned.model_validate_json(content).format_version > FORMAT_VERSION:
-                raise MinefireError(f"{self._address.url} speaks a newer format. Upgrade minefire here.")
+            refuse_newer_format(
+                _Versioned.model_validate_json(content).format_version, FORMAT_VERSION, self._address.url
+            )
             return model.model_validate_json(content)
         except ValidationError:
             raise MinefireError(f"{self._address.url} does not answer as a minefire node does.") from None

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ValidationError
 
 from minefire.core.errors import MinefireError
 from minefire.core.files import write_atomically
+from minefire.core.formats import refuse_newer_format
 
 FORMAT_VERSION = 1
 
@@ -20,8 +21,7 @@ class Memory(BaseModel):
             return cls()
         content = file.read_bytes()
         try:
-            if Memory.model_validate_json(content).format_version > FORMAT_VERSION:
-                raise MinefireError(f"{file}: written by a newer minefire. Upgrade minefire.")
+            refuse_newer_format(Memory.model_validate_json(content).format_version, FORMAT_VERSION, file)
             return cls.model_validate_json(content)
         except ValidationError:
             raise MinefireError(f"{file}: damaged. Restore it, or delete it to start afresh.") from None

@@ -15,8 +15,8 @@ import torch
 from minefire.core.bundle import Precision, read_manifest
 from minefire.core.code_version import source_hash
 from minefire.core.detections import Detections
-from minefire.core.errors import MinefireError
 from minefire.core.files import atomic_folder
+from minefire.core.formats import refuse_newer_format
 from minefire.data.dataset import Dataset
 from minefire.evaluation.images import Evaluation, detect_all
 from minefire.export.bundle import export_bundle
@@ -69,8 +69,7 @@ def run_variant(variant: Variant, dataset: Dataset, store: Path, listeners: Sequ
 
 def load_evaluation(folder: Path, dataset: Dataset) -> Evaluation:
     with np.load(folder / DETECTIONS) as stored:
-        if stored["format_version"] > FORMAT_VERSION:
-            raise MinefireError(f"{folder}: written by a newer minefire. Upgrade minefire.")
+        refuse_newer_format(int(stored["format_version"]), FORMAT_VERSION, folder)
         ends = stored["counts"].cumsum()[:-1]
         columns = [np.split(stored[name], ends) for name in ("boxes", "scores", "class_ids")]
     detections = [

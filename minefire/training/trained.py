@@ -6,8 +6,8 @@ from pathlib import Path
 
 from safetensors.torch import load_file, save
 
-from minefire.core.errors import MinefireError
 from minefire.core.files import write_atomically
+from minefire.core.formats import refuse_newer_format
 from minefire.core.settings import validated
 from minefire.models.build import build_model
 from minefire.models.network import Network
@@ -45,8 +45,7 @@ class TrainedModel:
     def load(cls, folder: Path) -> "TrainedModel":
         path = folder / RECORD_NAME
         record = json.loads(path.read_bytes())
-        if record["format_version"] > FORMAT_VERSION:
-            raise MinefireError(f"{path}: written by a newer minefire. Upgrade minefire.")
+        refuse_newer_format(record["format_version"], FORMAT_VERSION, path)
         recipe, classes = validated(Recipe, record["recipe"], path), tuple(record["classes"])
         network = build_model(recipe, len(classes)).network
         network.load_state_dict(load_file(folder / WEIGHTS_NAME))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from minefire.core.errors import MinefireError
+from minefire.core.formats import refuse_newer_format
 from minefire.edge.events.event import Record
 
 FORMAT_VERSION = 1
@@ -31,11 +31,7 @@ def read_records(path: Path) -> tuple[list[Record], bool]:
         with closing(sqlite3.connect(path)) as database:
             database.text_factory = bytes
             version = database.execute("PRAGMA user_version").fetchone()[0]
-            if version > FORMAT_VERSION:
-                raise MinefireError(
-                    f"{path}: format {version} is newer than this minefire reads ({FORMAT_VERSION}). "
-                    "Upgrade minefire, or move the file away."
-                )
+            refuse_newer_format(version, FORMAT_VERSION, path)
             for (body,) in database.execute("SELECT body FROM records ORDER BY rowid") if version else ():
                 try:
                     records.append(Record.model_validate_json(body))

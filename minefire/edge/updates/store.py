@@ -10,8 +10,8 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field, ValidationError
 
-from minefire.core.errors import MinefireError
 from minefire.core.files import write_atomically
+from minefire.core.formats import refuse_newer_format
 
 FORMAT_VERSION = 1
 MAX_STRIKES = 3
@@ -90,11 +90,9 @@ class ModelStore:
     def _read(self) -> _State:
         try:
             content = self._file.read_bytes()
-            if (version := _Version.model_validate_json(content).format_version) > FORMAT_VERSION:
-                raise MinefireError(
-                    f"{self._file}: format {version} is newer than this minefire reads ({FORMAT_VERSION}). "
-                    "Upgrade minefire."
-                )
+            refuse_newer_format(
+                _Version.model_validate_json(content).format_version, FORMAT_VERSION, self._file
+            )
             return _State.model_validate_json(content)
         except FileNotFoundError:
             return _State()
