@@ -17,7 +17,7 @@ from minefire.core.files import sha256_file, write_atomically
 from minefire.core.formats import refuse_newer_format
 from minefire.core.settings import Settings, validated
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST_NAME = "manifest.json"
 BUNDLE_PATH = "artifacts/bundle"  # In a registered model
 MAX_MANIFEST_BYTES = 1 << 20
@@ -63,6 +63,7 @@ class Manifest(Settings):
     format_version: int = FORMAT_VERSION
     model: str
     classes: tuple[str, ...] = Field(min_length=1)
+    quiet_classes: tuple[str, ...] = Field((), description="Classes that are detected but raise no alarm")
     preprocessing: Preprocessing
     postprocessing: Postprocessing = Postprocessing()
     thresholds: dict[str, Score]
@@ -75,12 +76,19 @@ class Manifest(Settings):
     def _is_whole(self) -> Self:
         if set(self.thresholds) != set(self.classes):
             raise ValueError("each class needs one threshold")
+        if not set(self.quiet_classes) < set(self.classes):
+            raise ValueError("quiet_classes must be some of the classes, and leave one that alarms")
         if "fp32" not in self.precisions:
             raise ValueError("the fp32 model is missing")
         used = {shipped.file for shipped in self.precisions.values()} | {probe.file for probe in self.probes}
         if unhashed := used - set(self.files):
             raise ValueError(f"no hash for {', '.join(sorted(unhashed))}")
         return self
+
+    @property
+    def alarm_thresholds(self) -> dict[str, float]:
+        """The thresholds of the classes that alarm."""
+        return {name: score for name, score in self.thresholds.items() if name not in self.quiet_classes}
 
     def save(self, folder: Path) -> None:
         write_atomically(folder / MANIFEST_NAME, self.model_dump_json(indent=2) + "\n")

@@ -52,7 +52,7 @@ def replay(
     """With `annotated`, also writes the analysed frames there, with their boxes and the alarm's state."""
     if annotated and annotated.exists() and video.exists() and annotated.samefile(video):
         raise MinefireError(f"{annotated}: is the recording itself. Give the annotated video another name.")
-    monitor, result = AlarmMonitor(settings, detector.manifest.thresholds), Replay()
+    monitor, result = AlarmMonitor(settings, detector.manifest.alarm_thresholds), Replay()
 
     def watch() -> Iterator[tuple[float, Pixels]]:
         alarms: dict[str, Span] = {}

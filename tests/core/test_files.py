@@ -70,7 +70,7 @@ def manifest(tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"format_version": 2, "novelty": 1}, "newer than this minefire"),
+        ({"format_version": 99, "novelty": 1}, "newer than this minefire"),
         ({"files": {"../escape": {"sha256": "0" * 64, "size": 1}}}, "should match pattern"),
         ({"files": {}}, "no hash for"),
         ({"thresholds": {"fire": 0.5}}, "one threshold"),

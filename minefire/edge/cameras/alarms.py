@@ -112,7 +112,7 @@ class CameraAlarms:
 
     def _monitor_for(self, model: Model) -> AlarmMonitor:
         """One monitor outlives every swap, so evidence that is building up is kept."""
-        thresholds = model.detector.manifest.thresholds
+        thresholds = model.detector.manifest.alarm_thresholds
         if self._monitor is None:
             self._monitor = AlarmMonitor(self._settings, thresholds)
         elif model.bundle_hash != self._model_hash:
