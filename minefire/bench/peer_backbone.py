@@ -1,7 +1,7 @@
 """`minefire-nano`'s pretrained backbone, as a layer of an Ultralytics definition."""
 
-from minefire.models.layers.timm_backbone import TimmBackbone
-from minefire.models.nano import BACKBONE
+from minefire.models.backbones.timm_backbone import TimmBackbone
+from minefire.models.detectors.nano import BACKBONE
 from minefire.models.weights import load_starting_weights
 
 

@@ -1,1 +1,1 @@
-"""The detectors, their layers and their losses."""
+"""The detectors, and their backbones, necks, heads, blocks and losses."""

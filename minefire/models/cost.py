@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from minefire.models.build import build_model
-from minefire.models.layers.fusion import fuse_layers
+from minefire.models.blocks.fusion import fuse_layers
+from minefire.models.detectors import build_model
 from minefire.models.network import Network
 from minefire.models.recipe import Recipe
 

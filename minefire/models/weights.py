@@ -1,15 +1,20 @@
-"""Starting weights, from a file or the Hugging Face hub."""
+"""Starting weights, from a file or the Hugging Face hub. Importing this does not import PyTorch."""
+
+from __future__ import annotations
 
 import logging
 import re
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
-from safetensors.torch import load_file
-from torch import Tensor, nn
+from safetensors import SafetensorError, safe_open
 
 from minefire.core.errors import MinefireError
-from minefire.models.weights_file import check_weights_file
+from minefire.core.files import sha256_file
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +55,8 @@ def load_starting_weights(network: nn.Module, weights: str) -> None:
         log.info("Starting from scratch.")
         return
     check_weights_file(path)
-    stored = load_file(path)
+    with safe_open(path, "pt") as file:
+        stored = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     parts = [part for name, part in network.named_modules() if name.count(".") < 3]
     part = max(parts, key=lambda candidate: len(_matching(candidate, stored)))
     fitting = _matching(part, stored)
@@ -68,3 +74,19 @@ def load_starting_weights(network: nn.Module, weights: str) -> None:
         total,
         100 * len(fitting) / total,
     )
+
+
+def check_weights_file(path: Path) -> None:
+    """Reads only the header, so a huge file of another kind is refused at once."""
+    try:
+        safe_open(path, "numpy")
+    except SafetensorError as error:
+        raise MinefireError(f"{path}: not a safetensors file: {error}") from None
+
+
+def weights_hash(weights: str) -> str:
+    """Empty for `scratch` and for hub names."""
+    if not (path := Path(weights)).is_file():
+        return ""
+    check_weights_file(path)
+    return sha256_file(path)

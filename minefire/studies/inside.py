@@ -17,8 +17,8 @@ from minefire.data.dataset import Sample
 from minefire.evaluation.charts import COLOURS, as_png, styled
 from minefire.evaluation.images import Evaluation
 from minefire.metrics.matching import match
-from minefire.models.layers.distribution import DenseOutputs
-from minefire.models.layers.eca import ECA
+from minefire.models.blocks.eca import ECA
+from minefire.models.heads.dense import DenseOutputs
 from minefire.studies.report import Exhibit
 from minefire.training.batches import network_input, to_red_first
 from minefire.training.trained import TrainedModel

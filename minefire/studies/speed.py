@@ -10,8 +10,8 @@ from minefire.core.letterbox import letterbox
 from minefire.export.graph import export_onnx
 from minefire.export.half import convert_to_fp16
 from minefire.export.quantize import convert_to_int8
-from minefire.models.build import build_model
 from minefire.models.cost import measure_cost
+from minefire.models.detectors import build_model
 from minefire.models.recipe import Recipe
 from minefire.runtime.detector import Detector
 from minefire.studies.outcome import Footprint, measure_footprint

@@ -14,7 +14,7 @@ from minefire.core.code_version import TRAINING_CODE, source_hash
 from minefire.core.files import write_atomically
 from minefire.data.dataset import Dataset
 from minefire.models.recipe import Recipe
-from minefire.models.weights_file import weights_hash
+from minefire.models.weights import weights_hash
 from minefire.training.learner import Learner
 
 log = logging.getLogger(__name__)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from minefire.core.errors import MinefireError
-from minefire.models.layers.fusion import fold_frozen_norms
+from minefire.models.blocks.fusion import fold_frozen_norms
 from minefire.models.network import Model, Targets
 from minefire.models.recipe import Recipe
 from minefire.training.batches import network_input

@@ -9,7 +9,7 @@ from safetensors.torch import load_file, save
 from minefire.core.files import write_atomically
 from minefire.core.formats import refuse_newer_format
 from minefire.core.settings import validated
-from minefire.models.build import build_model
+from minefire.models.detectors import build_model
 from minefire.models.network import Network
 from minefire.models.recipe import Recipe
 

@@ -12,7 +12,7 @@ import torch
 from minefire.core.errors import MinefireError
 from minefire.core.progress import progress
 from minefire.data.dataset import Dataset
-from minefire.models.build import build_model
+from minefire.models.detectors import build_model
 from minefire.models.recipe import Recipe
 from minefire.models.weights import load_starting_weights
 from minefire.training.batches import TrainingBatches

@@ -7,16 +7,16 @@ import torch
 from torch import nn
 from torchvision.ops import MultiScaleRoIAlign, roi_align
 
-from minefire.models.layers.anchors import (
+from minefire.models.heads.anchors import (
     SCALED,
     AnchorOutputs,
     anchor_outputs,
     boxes_to_offsets,
     offsets_to_boxes,
 )
-from minefire.models.layers.bifpn import WeightedFusion
-from minefire.models.layers.regions import PROPOSALS, pool_regions, propose
+from minefire.models.heads.roi import PROPOSALS, pool_regions, propose
 from minefire.models.losses.anchor_matching import BACKGROUND, IGNORED, match_anchors, softmax_loss
+from minefire.models.necks.bifpn import WeightedFusion
 from support.targets import targets_for
 
 

@@ -7,16 +7,20 @@ import torch
 from torch import nn
 from torchvision.ops import complete_box_iou
 
-from minefire.models.anchor_free import AnchorFree
-from minefire.models.layers.capan import CAPAN
-from minefire.models.layers.direct_edges import DirectOutputs
-from minefire.models.layers.distribution import DenseOutputs, boxes_to_distances, cell_grid, expected_distance
-from minefire.models.layers.eca import ECA
-from minefire.models.layers.fcos_head import STRIDES, FcosHead, FcosOutputs
-from minefire.models.losses.dfl import distribution_focal_loss
+from minefire.models.blocks.eca import ECA
+from minefire.models.detectors.fcos import AnchorFree
+from minefire.models.heads.dense import (
+    DenseOutputs,
+    DirectOutputs,
+    boxes_to_distances,
+    cell_grid,
+    expected_distance,
+)
+from minefire.models.heads.fcos import STRIDES, FcosHead, FcosOutputs
 from minefire.models.losses.fcos import assign, centerness, multi_loss
-from minefire.models.losses.focal import focal_loss
+from minefire.models.losses.focal import distribution_focal_loss, focal_loss
 from minefire.models.losses.iou import ciou, iou
+from minefire.models.necks.capan import CAPAN
 from support.targets import targets_for
 
 LN2 = math.log(2)

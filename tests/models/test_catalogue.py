@@ -7,8 +7,8 @@ from torch import nn
 
 from minefire.export.graph import export_onnx
 from minefire.export.parity import check_parity
-from minefire.models.build import build_model
 from minefire.models.catalogue import CATALOGUE, recipe_for
+from minefire.models.detectors import build_model
 from minefire.runtime.engines import OnnxRuntime, cpu_engine
 from support.targets import targets_for
 

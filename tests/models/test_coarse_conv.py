@@ -2,7 +2,7 @@ import copy
 
 import torch
 
-from minefire.models.layers.coarse_conv import CoarseConvBlock
+from minefire.models.blocks.conv import CoarseConvBlock
 
 
 def test_the_gradient_over_a_single_column_is_right_under_bfloat16():

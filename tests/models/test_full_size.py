@@ -8,8 +8,8 @@ from minefire.data.prepare import load_dataset
 from minefire.export.graph import export_onnx
 from minefire.export.half import convert_to_fp16, overflows
 from minefire.export.parity import check_parity
-from minefire.models.build import build_model
 from minefire.models.catalogue import recipe_for
+from minefire.models.detectors import build_model
 from minefire.runtime.engines import OnnxRuntime
 from minefire.training.batches import TrainingBatches, collate, network_input
 from minefire.training.hardware import set_up_hardware

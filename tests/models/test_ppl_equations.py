@@ -7,10 +7,10 @@ import pytest
 import torch
 from torch import nn
 
-from minefire.models.layers.carafe import CARAFE
-from minefire.models.layers.fc_attention import FCAttention, correlation_weights
-from minefire.models.layers.gelan import GelanBackbone
-from minefire.models.layers.pp_lcnet import DepthSepConv
+from minefire.models.backbones.gelan import GelanBackbone
+from minefire.models.blocks.carafe import CARAFE
+from minefire.models.blocks.fc_attention import FCAttention, correlation_weights
+from minefire.models.blocks.pp_lcnet import DepthSepConv
 from minefire.models.losses.iou import mpdiou
 
 

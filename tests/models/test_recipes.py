@@ -10,9 +10,9 @@ from typer.testing import CliRunner
 
 from minefire.cli.main import app
 from minefire.core.errors import MinefireError
-from minefire.models.build import build_model
 from minefire.models.catalogue import recipe_for
 from minefire.models.cost import measure_cost
+from minefire.models.detectors import build_model
 from support.targets import targets_for
 
 

@@ -5,13 +5,11 @@ import math
 import pytest
 import torch
 
-from minefire.models.build import build_model
 from minefire.models.catalogue import recipe_for
-from minefire.models.layers.direct_edges import DirectOutputs
-from minefire.models.layers.distribution import BINS, DenseOutputs
-from minefire.models.losses.direct_edges import direct_edge_loss
-from minefire.models.losses.task_aligned import assign, task_aligned_loss
-from minefire.models.yolo import YoloOutputs, yolo_loss
+from minefire.models.detectors import build_model
+from minefire.models.detectors.yolo import YoloOutputs, yolo_loss
+from minefire.models.heads.dense import BINS, DenseOutputs, DirectOutputs
+from minefire.models.losses.task_aligned import assign, direct_edge_loss, task_aligned_loss
 from support.targets import targets_for
 
 IMAGE = torch.zeros(1, 3, 300, 400)  # w² + h² = 250,000

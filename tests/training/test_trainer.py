@@ -10,9 +10,9 @@ from safetensors.torch import load_file, save_file
 
 from minefire.core.errors import MinefireError
 from minefire.data.prepare import load_dataset
-from minefire.models.build import build_model
+from minefire.models.blocks.fusion import fold_frozen_norms
 from minefire.models.catalogue import recipe_for
-from minefire.models.layers.fusion import fold_frozen_norms
+from minefire.models.detectors import build_model
 from minefire.models.weights import load_starting_weights
 from minefire.training.checkpoint import run_folder
 from minefire.training.trained import TrainedModel

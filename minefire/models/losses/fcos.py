@@ -6,11 +6,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from minefire.models.layers.direct_edges import DirectOutputs
-from minefire.models.layers.distribution import boxes_to_distances
-from minefire.models.layers.fcos_head import STRIDES, FcosOutputs
-from minefire.models.losses.dfl import distribution_focal_loss
-from minefire.models.losses.focal import focal_loss
+from minefire.models.heads.dense import DirectOutputs, boxes_to_distances
+from minefire.models.heads.fcos import STRIDES, FcosOutputs
+from minefire.models.losses.focal import distribution_focal_loss, focal_loss
 from minefire.models.losses.iou import ciou
 from minefire.models.network import Targets
 

@@ -1,4 +1,4 @@
-"""The focal loss (Lin et al.): equations 5 to 7 of the CAPAN paper."""
+"""The focal loss (Lin et al.) and DFL (Li et al.): equations 4 to 7 of the CAPAN paper."""
 
 import torch
 from torch import Tensor
@@ -15,3 +15,12 @@ def focal_loss(
     wanted = class_ids[..., None] == torch.arange(logits.shape[-1], device=logits.device)
     losses = sigmoid_focal_loss(logits.float(), wanted.float(), alpha, gamma)
     return (losses * (labelled[:, None] | wanted)).sum(-1)
+
+
+def distribution_focal_loss(edge_logits: Tensor, distances: Tensor) -> Tensor:
+    """[..., 4, bins] and true distances [..., 4] in strides, to the mean over the edges, [...]."""
+    bins = torch.arange(edge_logits.shape[-1], device=edge_logits.device)
+    reachable = distances.clamp(0, len(bins) - 1.01)
+    # The two bins on either side of the distance share the target by their nearness to it.
+    shares = (1 - (reachable[..., None] - bins).abs()).clamp(min=0)
+    return -(shares * edge_logits.float().log_softmax(-1)).sum(-1).mean(-1)

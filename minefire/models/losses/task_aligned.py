@@ -6,13 +6,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from minefire.models.layers.distribution import (
+from minefire.models.heads.dense import (
     DenseOutputs,
+    DirectOutputs,
     boxes_to_distances,
     distances_to_boxes,
     expected_distance,
 )
-from minefire.models.losses.dfl import distribution_focal_loss
+from minefire.models.losses.focal import distribution_focal_loss
 from minefire.models.losses.iou import ciou, iou, mpdiou
 from minefire.models.network import Targets
 
@@ -88,4 +89,18 @@ def task_aligned_loss(
         "box": BOX_GAIN * ((1 - fit) * positive.quality).sum() / total_quality,
         "class": CLASS_GAIN * aligned_class_loss(outputs, targets, positive) / total_quality,
         "dfl": DFL_GAIN * (dfl * positive.quality).sum() / total_quality,
+    }
+
+
+def direct_edge_loss(outputs: DirectOutputs, targets: Targets, images: Tensor) -> dict[str, Tensor]:
+    """YOLO26's loss: the task-aligned loss with an L1 term on the edges in place of DFL."""
+    positive = assign(outputs, targets)
+    total_quality = positive.quality.sum().clamp(min=1)
+    boxes = outputs.boxes()[positive.images, positive.cells]
+    height, width = images.shape[-2:]
+    edge_error = ((boxes - positive.boxes).abs() / boxes.new_tensor([width, height] * 2)).mean(-1)
+    return {
+        "box": BOX_GAIN * ((1 - ciou(boxes, positive.boxes)) * positive.quality).sum() / total_quality,
+        "class": CLASS_GAIN * aligned_class_loss(outputs, targets, positive) / total_quality,
+        "edges": DFL_GAIN * (edge_error * positive.quality).sum() / total_quality,
     }

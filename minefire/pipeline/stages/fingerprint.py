@@ -7,7 +7,7 @@ from minefire.core.files import write_atomically
 from minefire.data.dataset import portable
 from minefire.data.reading.location import locate
 from minefire.data.settings import SourceSettings
-from minefire.models.weights_file import weights_hash
+from minefire.models.weights import weights_hash
 from minefire.pipeline.fingerprints import code_fingerprint, files_fingerprint
 from minefire.pipeline.settings import Params
 from minefire.pipeline.sources import DEMO_SOURCE, data_settings

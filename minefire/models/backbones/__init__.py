@@ -1,0 +1,1 @@
+"""Feature extractors: an image in, feature maps at several strides out."""

@@ -1,0 +1,1 @@
+"""Layers that backbones, necks and heads are built from."""

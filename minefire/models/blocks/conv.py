@@ -1,0 +1,39 @@
+"""Convolution blocks."""
+
+import torch
+from torch import Tensor, nn
+
+
+class ConvBlock(nn.Sequential):
+    """Convolution, BatchNorm and an activation."""
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel: int = 3,
+        stride: int = 1,
+        *,
+        groups: int = 1,
+        activation: type[nn.Module] = nn.ReLU,
+    ) -> None:
+        super().__init__(
+            nn.Conv2d(in_channels, out_channels, kernel, stride, kernel // 2, groups=groups, bias=False),
+            nn.BatchNorm2d(out_channels),
+            activation(inplace=True),
+        )
+
+
+def scale_channels(channels: int, width: float) -> int:
+    """Rounds to a multiple of eight, which vector units need."""
+    return max(round(channels * width / 8), 1) * 8
+
+
+class CoarseConvBlock(ConvBlock):
+    """On a CPU in bfloat16, PyTorch 2.14 returns garbage as a strided weight gradient over one column."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if self.training and input.shape[-1] == 1:
+            with torch.autocast("cpu", enabled=False):
+                return super().forward(input.float())
+        return super().forward(input)

@@ -1,0 +1,60 @@
+"""What every YOLO shares: three parts, an optional auxiliary branch, fusion and the loss."""
+
+import copy
+from typing import NamedTuple
+
+from torch import Tensor, nn
+
+from minefire.models.blocks.fusion import fuse_layers
+from minefire.models.heads.dense import DenseOutputs, DirectOutputs
+from minefire.models.losses.task_aligned import direct_edge_loss, task_aligned_loss
+from minefire.models.network import Network, Targets
+
+AUXILIARY_GAIN = 0.25
+
+
+class YoloOutputs(NamedTuple):
+    main: DenseOutputs
+    auxiliary: DenseOutputs | None
+
+
+class Yolo(Network):
+    def __init__(
+        self, *, backbone: nn.Module, neck: nn.Module, head: nn.Module, auxiliary: nn.Module | None = None
+    ) -> None:
+        super().__init__()
+        self.backbone, self.neck, self.head, self.auxiliary = backbone, neck, head, auxiliary
+        for layer in self.modules():
+            if isinstance(layer, nn.BatchNorm2d):
+                layer.eps = (
+                    1e-3  # The family's value. It also bounds the fused weights, which FP16 must hold.
+                )
+
+    def forward(self, images: Tensor) -> YoloOutputs:
+        levels = self.backbone(images)
+        auxiliary = self.auxiliary(images, levels) if self.training and self.auxiliary is not None else None
+        return YoloOutputs(self.head(self.neck(levels)), auxiliary)
+
+    def decode(self, outputs: YoloOutputs) -> tuple[Tensor, Tensor]:
+        return outputs.main.boxes(), outputs.main.class_logits.float().sigmoid()
+
+    def deployed(self) -> "Yolo":
+        network = copy.deepcopy(self)
+        network.auxiliary = None
+        fuse_layers(network)
+        return network.eval()
+
+
+def yolo_loss(
+    network: Yolo, images: Tensor, targets: Targets, *, use_mpdiou: bool = False
+) -> dict[str, Tensor]:
+    main, auxiliary = network(images)
+    if isinstance(main, DirectOutputs):
+        terms = direct_edge_loss(main, targets, images)
+    else:
+        terms = task_aligned_loss(main, targets, images, use_mpdiou=use_mpdiou)
+    if auxiliary is not None:
+        auxiliary_terms = task_aligned_loss(auxiliary, targets, images, use_mpdiou=use_mpdiou)
+        terms["auxiliary"] = AUXILIARY_GAIN * sum(auxiliary_terms.values(), images.new_zeros(()))
+    # YOLO's published learning rates are for a loss that grows with the batch.
+    return {name: term * len(images) for name, term in terms.items()}

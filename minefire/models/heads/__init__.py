@@ -1,0 +1,1 @@
+"""Prediction layers, and the decoding of their outputs to boxes."""

@@ -1,1 +1,0 @@
-"""Building blocks, one to a file."""

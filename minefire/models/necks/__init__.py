@@ -1,0 +1,1 @@
+"""Feature pyramids, which mix a backbone's levels."""
