@@ -39,10 +39,14 @@ def export_bundle(
     dataset: Dataset,
     out: Path,
     precisions: Sequence[Precision] = ("fp32", "fp16", "int8"),
+    quiet_classes: Sequence[str] = (),
 ) -> Manifest:
-    """FP32 is always shipped: it sets the thresholds, on `val`, and the others are held to it."""
+    """FP32 is always shipped: it sets the thresholds, on `val`, and the others are held to it.
+
+    `quiet_classes` are detected but raise no alarm.
+    """
     log.info("Exporting %s.", trained.recipe.model)
-    export = _Export(trained, dataset, staging_folder(out))
+    export = _Export(trained, dataset, staging_folder(out), tuple(quiet_classes))
     if "fp16" in precisions:
         export.add_fp16()
     if "int8" in precisions:
@@ -53,7 +57,9 @@ def export_bundle(
 
 
 class _Export:
-    def __init__(self, trained: TrainedModel, dataset: Dataset, folder: Path) -> None:
+    def __init__(
+        self, trained: TrainedModel, dataset: Dataset, folder: Path, quiet_classes: tuple[str, ...]
+    ) -> None:
         self.folder, self.dataset, self.val = folder, dataset, dataset.split("val")
         size = trained.recipe.image_size
         self.preprocessing = Preprocessing(size=size, multiple=trained.network.pad_multiple(size))
@@ -65,6 +71,7 @@ class _Export:
         self.draft = Manifest(
             model=trained.recipe.model,
             classes=trained.classes,
+            quiet_classes=quiet_classes,
             preprocessing=self.preprocessing,
             thresholds=dict.fromkeys(trained.classes, 0.5),
             precisions={"fp32": ShippedPrecision(file=self._file("fp32").name, metrics={})},
