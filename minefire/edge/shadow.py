@@ -64,7 +64,9 @@ class Shadow:
             return
         self._compared[watch.name] = frame
         if watch.name not in self._monitors:
-            self._monitors[watch.name] = AlarmMonitor(watch.settings, model.detector.manifest.alarm_thresholds)
+            self._monitors[watch.name] = AlarmMonitor(
+                watch.settings, model.detector.manifest.alarm_thresholds
+            )
         monitor = self._monitors[watch.name]
         try:
             detections, self._failure = model.detect(frame.pixels, monitor.min_score), None
