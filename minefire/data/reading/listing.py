@@ -92,6 +92,9 @@ class Listing:
     def files(self, *suffixes: str) -> list[str]:
         return sorted(file for suffix in suffixes for file in self._by_suffix.get(suffix, ()))
 
+    def all_files(self) -> list[str]:
+        return self.files(*self._by_suffix)
+
     def read_bytes(self, file: str, limit: int = MAX_LABEL_BYTES) -> bytes:
         try:
             with open(f"{self.root}/{file}", "rb", buffering=0) as content:  # noqa: PTH123

@@ -1,8 +1,5 @@
 """`scenes.csv`: the scene of each image, and optionally its split and whether it fooled a model."""
 
-import csv
-import io
-import re
 from typing import NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
@@ -12,6 +9,7 @@ from minefire.data.dataset import Split
 from minefire.data.reading.formats.split_lists import MAX_LIST_BYTES
 from minefire.data.reading.labels import LabelError
 from minefire.data.reading.listing import Listing, fold, split_of_folder
+from minefire.data.reading.table import parse_table
 
 SCENE_TABLE = "scenes.csv"
 _YES_OR_NO = TypeAdapter(bool)
@@ -49,19 +47,9 @@ def declared_scenes(listing: Listing) -> dict[str, SceneRow]:
 
 
 def parse_scene_table(text: str) -> dict[str, SceneRow]:
-    text = text.lstrip()
-    delimiter = max(",;\t", key=text.partition("\n")[0].count)
-    try:
-        header, *rows = list(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)) or [[]]
-    except csv.Error as error:
-        raise LabelError(f"not valid CSV: {error}") from None
-    columns = [re.sub(r"[ -]+", "_", fold(cell).strip()) for cell in header]
-    if not {"image", "scene"} <= set(columns):
-        raise LabelError("its first line must name the columns `image` and `scene`")
-    cells = (dict(zip(columns, map(str.strip, row), strict=False)) for row in rows)
     return {
         row["image"]: SceneRow(row["scene"], _split(row), _is_false_alarm(row))
-        for row in cells
+        for row in parse_table(text, "image", "scene")
         if row.get("image") and row.get("scene")
     }
 
