@@ -7,8 +7,8 @@ from typing import Any
 
 from minefire.core.errors import MinefireError
 from minefire.core.files import write_atomically
+from minefire.data.findings import Findings
 from minefire.data.prepare import report_sources
-from minefire.data.prepared import Findings
 from minefire.data.reading.source import Source, read_source
 from minefire.data.settings import DataSettings
 

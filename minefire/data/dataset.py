@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from minefire.core.boxes import Boxes
+from minefire.data.documents import load_document, save_document
 from minefire.data.reading.archive import unpack
-from minefire.data.stored import load_document, save_document
 
 Split = Literal["train", "val", "test"]
 SPLITS: tuple[Split, ...] = ("train", "val", "test")
@@ -21,6 +21,8 @@ SPLITS: tuple[Split, ...] = ("train", "val", "test")
 
 @dataclass(frozen=True, eq=False)
 class Sample:
+    """One image with its boxes, scene and split."""
+
     path: Path
     width: int
     height: int
@@ -42,6 +44,8 @@ class Sample:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
+    """The class names and the samples of all splits."""
+
     classes: tuple[str, ...]
     samples: tuple[Sample, ...]
     archives: Mapping[Path, Path] = field(default_factory=dict)  # The zip behind each unpacked folder

@@ -17,7 +17,7 @@ from minefire.core.detections import Detection, Detections
 from minefire.core.files import sha256_file
 from minefire.core.images import Pixels, encode_jpeg
 from minefire.core.progress import progress
-from minefire.data.store import FrameStore
+from minefire.data.frame_store import FrameStore
 from minefire.video.reader import read_frames
 
 Grey = NDArray[np.uint8]

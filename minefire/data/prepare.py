@@ -2,24 +2,46 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from minefire.core.errors import MinefireError
 from minefire.core.settings import validated
+from minefire.data.assemble import describe_leaks, make_samples, read_sources, report_sources
 from minefire.data.dataset import SPLITS, Dataset, Sample, Split
-from minefire.data.prepared import Findings, PreparedData
-from minefire.data.reading.assemble import describe_leaks, make_samples, read_sources, report_sources
+from minefire.data.documents import load_document, save_document
+from minefire.data.findings import Findings
 from minefire.data.settings import DEFAULT_CLASSES, DataSettings
-from minefire.data.splitting.record import SplitRecord
 from minefire.data.splitting.scenes import SceneFinder
-from minefire.data.splitting.splits import Splitter, members_of
+from minefire.data.splitting.splits import SplitRecord, Splitter, members_of
 
-__all__ = ["PreparedData", "load_dataset", "load_for_scoring", "prepare", "settings_for"]
+DATASET_NAME = "dataset.json"
+FINDINGS_NAME = "findings.json"
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class PreparedData:
+    """A data set and its findings."""
+
+    dataset: Dataset
+    findings: Findings
+
+    @property
+    def problems(self) -> list[str]:
+        return self.findings.problems
+
+    def save(self, folder: Path) -> None:
+        self.dataset.save(folder / DATASET_NAME)
+        save_document(folder / FINDINGS_NAME, self.findings.model_dump())
+
+    @classmethod
+    def load(cls, folder: Path) -> "PreparedData":
+        dataset = Dataset.load(folder / DATASET_NAME)
+        return cls(dataset, Findings.model_validate(load_document(folder / FINDINGS_NAME)))
 
 
 def prepare(settings: DataSettings, root: Path, state: Path | None) -> PreparedData:
@@ -29,7 +51,7 @@ def prepare(settings: DataSettings, root: Path, state: Path | None) -> PreparedD
     """
     sources = read_sources(settings, root)
     items = [item for source in sources for item in source.items]
-    finder = SceneFinder(items, np.concatenate([source.facts for source in sources]))
+    finder = SceneFinder(items, np.concatenate([source.info for source in sources]))
     record = SplitRecord.load(state)
     splitter = Splitter(items, finder, record, repr([source.folder.resolve() for source in sources]))
     splitter.assign(settings.split)
@@ -112,7 +134,7 @@ def load_for_scoring(
             return _choose(prepared.dataset.samples, split, path)
     (source,) = read_sources(settings, Path.cwd())
     _announce(report_sources(settings, [source]))
-    finder, everything = SceneFinder(source.items, source.facts), np.arange(len(source.items))
+    finder, everything = SceneFinder(source.items, source.info), np.arange(len(source.items))
     scenes = members_of(everything, finder.group(everything, repr([source.folder.resolve()])))
     splits = [None if item.model_labelled else item.given_split or "train" for item in source.items]
     samples = make_samples([source], splits, finder.name_scenes(scenes))

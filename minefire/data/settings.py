@@ -17,6 +17,8 @@ ClassName = Annotated[str, BeforeValidator(lambda name: str(name) if type(name) 
 
 
 class SourceSettings(Settings):
+    """One entry of `data.sources`."""
+
     path: str = Field(min_length=1, description="A folder or a zip file")
     class_map: dict[ClassName, str] = Field(
         default={}, description="The source's name or id: one of ours, or `drop`"
@@ -40,6 +42,8 @@ class SourceSettings(Settings):
 
 
 class SplitShares(Settings):
+    """The share of the images that each split should get."""
+
     train: float = Field(default=0.7, gt=0, lt=1)
     val: float = Field(default=0.2, gt=0, lt=1)
     test: float = Field(default=0.1, gt=0, lt=1)
@@ -52,6 +56,8 @@ class SplitShares(Settings):
 
 
 class DataSettings(Settings):
+    """The classes, the sources and the limits of validation."""
+
     classes: tuple[str, ...] = Field(default=DEFAULT_CLASSES, min_length=1)
     sources: tuple[SourceSettings, ...] = ()
     split: SplitShares = SplitShares()

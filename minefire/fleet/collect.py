@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from minefire.core.errors import MinefireError, TransientError
-from minefire.data.store import safe_name
+from minefire.data.frame_store import safe_name
 from minefire.edge.events.event import ListedRecord, Verdict
 from minefire.fleet.client import NodeClient, connect
 from minefire.fleet.memory import Memory

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from minefire.core.detections import Detection
 from minefire.core.files import write_atomically
 from minefire.core.images import encode_jpeg
-from minefire.data.store import FrameStore
+from minefire.data.frame_store import FrameStore
 from minefire.video.reader import read_frames
 
 TRAINING = Path("data/fleet")

@@ -4,17 +4,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from minefire.data.prepared import Findings, PreparedData
+from minefire.data.findings import Findings
+from minefire.data.prepare import PreparedData
 from minefire.data.reading.labels import printable
 from minefire.validation.drift import ACCEPTED_NAME, accept, measure_drift, profile
 from minefire.validation.report import write_report
 from minefire.validation.runner import run_suites
 from minefire.validation.suites import box_suite, drift_suite, image_suite, split_suite
-from minefire.validation.tables import box_column, tabulate
+from minefire.validation.tables import box_column, make_tables
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """The result of a data check."""
+
     problems: list[str]
     splits: dict[str, dict[str, Any]]  # The images, scenes and boxes of each
     findings: Findings
@@ -48,7 +51,7 @@ class Verdict:
             "problems": self.problems,
             "splits": self.splits,
             "sources": sources,
-            "leaks": [{"image": dict(image), "twin": dict(twin)} for image, twin in self.findings.leaks],
+            "leaks": [{"image": dict(image), "twin": dict(match)} for image, match in self.findings.leaks],
             "notes": self.findings.notes,
             "report": str(self.report),
         }
@@ -57,7 +60,7 @@ class Verdict:
 def check_data(prepared: PreparedData, report_folder: Path, state: Path | None) -> Verdict:
     """Writes `report.html`. Data that passes becomes the version in `state` that drift is measured from."""
     dataset, findings = prepared.dataset, prepared.findings
-    tables = tabulate(dataset)
+    tables = make_tables(dataset)
     current = profile(tables)
     drift = measure_drift(current, state)
     suites = [image_suite(tables), box_suite(tables, dataset.classes), split_suite(tables, dataset.classes)]

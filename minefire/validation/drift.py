@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from minefire.data.stored import load_document, save_document
+from minefire.data.documents import load_document, save_document
 from minefire.validation.tables import Tables
 
 ACCEPTED_NAME = "accepted.json"

@@ -15,14 +15,14 @@ from minefire.core.errors import MinefireError
 from minefire.core.images import Pixels, read_image
 from minefire.core.letterbox import resize_long_side
 from minefire.data.dataset import SPLITS, Sample
-from minefire.data.prepared import PreparedData
+from minefire.data.prepare import PreparedData
 from minefire.data.reading.archive import unpack
 from minefire.data.reading.labels import printable
 from minefire.data.reading.location import locate
 from minefire.evaluation.documents import write_csv, write_page
 from minefire.validation.tables import Tables
 
-Thing = TypeVar("Thing")
+T = TypeVar("T")
 
 _FAULTS_SHOWN, _LEAKS_SHOWN, _SCENES_SHOWN, _PER_SCENE, _SAMPLES_SHOWN = 60, 24, 10, 8, 12
 _BINS = 20
@@ -41,7 +41,7 @@ def write_report(path: Path, prepared: PreparedData, tables: Tables, **verdict: 
     )
     _write_table(
         path.with_name("leaks.csv"),
-        [dict(image) | {f"twin_{key}": value for key, value in twin} for image, twin in findings.leaks],
+        [dict(image) | {f"twin_{key}": value for key, value in match} for image, match in findings.leaks],
     )
     images, boxes = tables.images, tables.boxes
     write_page(
@@ -80,8 +80,8 @@ def _write_table(path: Path, rows: list[dict[str, Any]]) -> None:
     write_csv(path, [{key: printable(str(cell or "")) for key, cell in row.items()} for row in rows])
 
 
-def _spread(things: Sequence[Thing], count: int) -> list[Thing]:
-    return [things[at * len(things) // count] for at in range(count)] if len(things) > count else list(things)
+def _spread(values: Sequence[T], count: int) -> list[T]:
+    return [values[at * len(values) // count] for at in range(count)] if len(values) > count else list(values)
 
 
 def _thumbnail(path: Path, size: int) -> Pixels | None:

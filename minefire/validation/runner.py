@@ -27,14 +27,16 @@ table { border-collapse: collapse } td, th { border: 1px solid #ddd; padding: .2
 </style>"""
 
 
-class Outcome(NamedTuple):
+class RuleResult(NamedTuple):
+    """Whether one expectation passed."""
+
     suite: str
     title: str
     passed: bool
     advice: str
 
 
-def run_suites(suites: Sequence[Suite], data_docs: Path) -> list[Outcome]:
+def run_suites(suites: Sequence[Suite], data_docs: Path) -> list[RuleResult]:
     context = gx.get_context(
         DataContextConfig(
             store_backend_defaults=InMemoryStoreBackendDefaults(),
@@ -57,7 +59,9 @@ def run_suites(suites: Sequence[Suite], data_docs: Path) -> list[Outcome]:
         run = context.validation_definitions.add(definition).run(batch_parameters={"dataframe": suite.table})
         # An expectation that gave no result has not passed.
         passed = {result.expectation_config.meta["rule"] for result in run.results if result.success}
-        outcomes += [Outcome(suite.name, r.title, n in passed, r.advice) for n, r in enumerate(suite.rules)]
+        outcomes += [
+            RuleResult(suite.name, r.title, n in passed, r.advice) for n, r in enumerate(suite.rules)
+        ]
     _write_data_docs(context, data_docs)
     return outcomes
 

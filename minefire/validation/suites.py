@@ -11,12 +11,16 @@ from minefire.validation.tables import Tables, box_column
 
 
 class Rule(NamedTuple):
+    """An expectation, with advice for when it fails."""
+
     title: str
     expectation: Any
     advice: str
 
 
 class Suite(NamedTuple):
+    """The rules for one table."""
+
     name: str
     table: pd.DataFrame
     rules: list[Rule]

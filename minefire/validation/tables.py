@@ -14,18 +14,20 @@ from minefire.data.dataset import SPLITS, Dataset
 
 
 @cache
-def inert(text: str) -> str:
+def escaped(text: str) -> str:
     return quote(text, safe="/ ", errors="surrogateescape")
 
 
 @dataclass(frozen=True)
 class Tables:
+    """The data frames that the suites check."""
+
     images: pd.DataFrame
     boxes: pd.DataFrame
     splits: pd.DataFrame
 
 
-def tabulate(dataset: Dataset) -> Tables:
+def make_tables(dataset: Dataset) -> Tables:
     samples = dataset.samples
     images = pd.DataFrame(
         {
@@ -66,10 +68,10 @@ def tabulate(dataset: Dataset) -> Tables:
 
 
 def box_column(class_name: str) -> str:
-    return f"{inert(class_name)} boxes"
+    return f"{escaped(class_name)} boxes"
 
 
 @cache
 def _content(class_ids: frozenset[int], classes: tuple[str, ...]) -> str:
-    names = [inert(name) for class_id, name in enumerate(classes) if class_id in class_ids]
+    names = [escaped(name) for class_id, name in enumerate(classes) if class_id in class_ids]
     return f"only {names[0]}" if len(names) == 1 else " and ".join(names) or "nothing"

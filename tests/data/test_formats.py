@@ -12,7 +12,7 @@ from minefire.core.errors import MinefireError
 from minefire.data.convert import convert
 from minefire.data.prepare import load_dataset, settings_for
 from minefire.data.reading.formats.yolo import parse_rows
-from minefire.data.reading.labels import LabelError, Labels
+from minefire.data.reading.labels import ImageLabels, LabelError
 from support.cli import minefire
 from support.label_sets import (
     FIRE,
@@ -96,7 +96,7 @@ READABLE = {
     },
     "roboflow darknet": {"train/_darknet.labels": "fire\nsmoke", "train/a.jpg": IMAGE, "train/a.txt": ROWS},
     "folders of any name": {"data.yaml": NAMES, "Bilder/a.jpg": IMAGE, "Rahmen/a.txt": ROWS},
-    "upper case": {"data.yaml": NAMES, "Images/A.JPG": IMAGE, "Labels/a.TXT": ROWS},
+    "upper case": {"data.yaml": NAMES, "Images/A.JPG": IMAGE, "ImageLabels/a.TXT": ROWS},
     "accents spelt two ways": {
         "data.yaml": NAMES,
         "images/巷道\u00e9.jpg": IMAGE,
@@ -248,22 +248,22 @@ def test_command_maps_ids_and_takes_unlabelled_images_as_negatives(tmp_path):
 
 @given(st.lists(st.floats(0.01, 0.99), min_size=4, max_size=4), st.sampled_from([" ", "\t", ",", ", ", ";"]))
 def test_any_separator_gives_the_same_box(values, separator):
-    labels = Labels("a.txt")
+    labels = ImageLabels("a.txt")
     parse_rows(separator.join(["1", *map(repr, values)]), labels, lambda number, _: f"id {number}", False)
-    ((name, (x1, y1, x2, y2), _),) = labels.rows
+    ((name, (x1, y1, x2, y2), _),) = labels.boxes
     assert name == "id 1"
     assert [(x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1] == pytest.approx(values)
 
 
 @given(st.text("01.,;e- \t\nnaif#", max_size=40))
 def test_any_text_gives_a_row_for_each_line_or_names_the_line(text):
-    labels = Labels("a.txt")
+    labels = ImageLabels("a.txt")
     try:
         parse_rows(text, labels, lambda number, _: str(number), False)
     except LabelError as error:
         assert 1 <= error.line <= len(text.splitlines())
     else:
-        assert len(labels.rows) == sum(
+        assert len(labels.boxes) == sum(
             bool(line.partition("#")[0].strip(" \t,;")) for line in text.splitlines()
         )
 

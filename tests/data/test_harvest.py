@@ -9,11 +9,11 @@ import pytest
 
 from minefire.core.detections import Detection
 from minefire.core.errors import MinefireError
+from minefire.data.frame_store import FrameStore
 from minefire.data.harvest import find_flaw, harvest
 from minefire.data.prepare import settings_for
 from minefire.data.reading.source import read_source
 from minefire.data.settings import DEFAULT_CLASSES
-from minefire.data.store import FrameStore
 from support.bundles import colour_bundle
 from support.cli import minefire
 from support.label_sets import jpeg, write

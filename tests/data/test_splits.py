@@ -9,7 +9,7 @@ import pytest
 
 from minefire.core.errors import MinefireError
 from minefire.core.images import encode_jpeg
-from minefire.data.perceptual_hash import describe_look, group_twins
+from minefire.data.perceptual_hash import group_near_duplicates, perceptual_hash
 from minefire.data.prepare import load_dataset, prepare, settings_for
 from minefire.data.splitting.naming import video_of
 from support.label_sets import FIRE_ROW, NAMES, ROWS, SMOKE_ROW, jpeg, split_yolo, view, voc, write, yolo
@@ -23,7 +23,7 @@ def blend(first, second):
     return cv2.addWeighted(first, 0.5, second, 0.5, 0)
 
 
-# The two ends are too unlike to be twins, and the bridge is a twin of both.
+# The two ends are not near-duplicates of each other, and the bridge is one of both.
 ONE_END, OTHER_END = blend(view(900), view(901)), blend(view(900), view(902))
 BRIDGE = blend(ONE_END, OTHER_END)
 
@@ -119,8 +119,13 @@ def test_roboflow_namesakes_are_one_scene_only_in_an_augmented_split(others, siz
 
 
 def test_adding_to_known_groups_equals_starting_afresh():
-    looks, needed = map(np.array, zip(*(describe_look(view(seed % 290)) for seed in range(600)), strict=True))
-    for groups in (group_twins(looks, needed), group_twins(looks, needed, np.arange(100))):
+    hashes, thresholds = map(
+        np.array, zip(*(perceptual_hash(view(seed % 290)) for seed in range(600)), strict=True)
+    )
+    for groups in (
+        group_near_duplicates(hashes, thresholds),
+        group_near_duplicates(hashes, thresholds, np.arange(100)),
+    ):
         assert len(set(groups)) == 290 and (groups[290:] == groups[:310]).all()
 
 
@@ -198,13 +203,13 @@ def test_missing_splits_are_made(files, counts, tmp_path):
     assert splits_of(source, tmp_path / "state") == first
 
 
-def test_a_small_leak_costs_only_the_train_twin(tmp_path):
-    source = write(tmp_path / "set", split_yolo() | frame("twin", view(200)[:, ::-1], "train/"))
+def test_a_small_leak_costs_only_the_train_copy(tmp_path):
+    source = write(tmp_path / "set", split_yolo() | frame("copy", view(200)[:, ::-1], "train/"))
     for _ in range(2):
         prepared = prepare(settings_for(source), source, tmp_path / "state")
         assert Counter(s.split for s in prepared.dataset.samples) == {"train": 20, "val": 6, "test": 4}
-        ((image, twin),) = prepared.findings.leaks
-        assert (image.name, twin.name) == ("test/images/200x.jpg", "train/images/twin.jpg")
+        ((image, copy),) = prepared.findings.leaks
+        assert (image.name, copy.name) == ("test/images/200x.jpg", "train/images/copy.jpg")
 
 
 def test_val_and_test_stay_whole_when_only_train_ties_them(tmp_path):
@@ -216,10 +221,10 @@ def test_val_and_test_stay_whole_when_only_train_ties_them(tmp_path):
 def test_a_large_leak_is_split_again(tmp_path):
     files = yolo(range(20), "train/")
     for seed in range(8):
-        files |= frame(f"twin{seed}x", view(seed), "val/", 50)
+        files |= frame(f"copy{seed}x", view(seed), "val/", 50)
     source = write(tmp_path / "set", files)
     splits = splits_of(source)
-    assert len(splits) == 28 and all(splits[f"twin{seed}x"] == splits[f"{seed}x"] for seed in range(8))
+    assert len(splits) == 28 and all(splits[f"copy{seed}x"] == splits[f"{seed}x"] for seed in range(8))
     assert "splitting it again" in prepare(settings_for(source), source, None).findings.notes[1]
 
 
@@ -227,9 +232,9 @@ def test_new_data_never_moves_an_old_scene(tmp_path):
     source, state = write(tmp_path / "set", yolo(range(20))), tmp_path / "state"
     before = splits_of(source, state)
     held_out = next(name for name, split in before.items() if split == "test")
-    write(source, yolo(range(20, 50)) | frame("twin", view(int(held_out[:-1])), quality=50))
+    write(source, yolo(range(20, 50)) | frame("copy", view(int(held_out[:-1])), quality=50))
     after = splits_of(shutil.move(source, tmp_path / "renamed"), state)
-    assert after.items() >= before.items() and after["twin"] == "test"
+    assert after.items() >= before.items() and after["copy"] == "test"
     assert Counter(after.values()) == pytest.approx({"train": 36, "val": 10, "test": 5}, abs=1)
 
 
@@ -241,10 +246,10 @@ def test_a_bridge_is_left_out_and_blocks_nothing_else(tmp_path):
     assert splits_of(write(source, frame("later", ONE_END, quality=50)), state) == before | {"later": "train"}
 
 
-def test_a_new_held_out_twin_of_a_trained_image_goes_to_train(tmp_path):
+def test_a_new_held_out_copy_of_a_trained_image_goes_to_train(tmp_path):
     source, state = write(tmp_path / "set", split_yolo()), tmp_path / "state"
     before = splits_of(source, state)
-    assert splits_of(write(source, frame("twin", view(0), "test/", 50)), state) == before | {"twin": "train"}
+    assert splits_of(write(source, frame("copy", view(0), "test/", 50)), state) == before | {"copy": "train"}
 
 
 def test_drafts_are_never_held_out(tmp_path):

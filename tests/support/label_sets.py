@@ -18,7 +18,7 @@ ROWS = FIRE_ROW + SMOKE_ROW
 
 @pytest.fixture(autouse=True)
 def private_cache(tmp_path, monkeypatch):
-    monkeypatch.setattr("minefire.data.stored.user_cache_path", lambda name: tmp_path / "cache" / name)
+    monkeypatch.setattr("minefire.data.cache.user_cache_path", lambda name: tmp_path / "cache" / name)
 
 
 def view(seed, top=255):

@@ -102,9 +102,9 @@ def harvest(
     ] = False,
 ) -> None:
     """Pick the frames of recordings that are worth labelling."""
+    from minefire.data.frame_store import FrameStore
     from minefire.data.harvest import harvest as harvest_video
     from minefire.data.settings import DEFAULT_CLASSES
-    from minefire.data.store import FrameStore
 
     detector = None
     if bundle:

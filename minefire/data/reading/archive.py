@@ -10,7 +10,7 @@ from filelock import FileLock
 
 from minefire.core.errors import MinefireError
 from minefire.core.files import atomic_folder, sha256_file
-from minefire.data.stored import cache_folder
+from minefire.data.cache import cache_folder
 
 MAX_MEMBERS = 1_000_000
 MAX_EXPANSION = 100

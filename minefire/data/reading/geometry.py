@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PIL import ExifTags, Image
 
-from minefire.data.reading.labels import LabelError, Labels, Row, enclosing_box
+from minefire.data.reading.labels import ImageLabels, LabelBox, LabelError, enclosing_box
 
 Box = tuple[float, float, float, float]
 
@@ -22,13 +22,13 @@ _TURNS: dict[int, Callable[[float, float], tuple[float, float]]] = {
 }
 
 
-def fit_rows(labels: Labels, width: int, height: int, root: Path, image: str) -> list[Row]:
-    """The rows in pixels of the upright image. Each mend is noted in `labels`."""
-    if not labels.rows:
+def fit_boxes(labels: ImageLabels, width: int, height: int, root: Path, image: str) -> list[LabelBox]:
+    """The boxes in pixels of the upright image. Each mend is noted in `labels`."""
+    if not labels.boxes:
         return []
     to_pixels = _to_pixels(labels, width, height, root, image)
     fitted = []
-    for name, box, line in labels.rows:
+    for name, box, line in labels.boxes:
         if box[2] <= box[0] or box[3] <= box[1]:
             raise LabelError(f"a box of class {name!r} has no area. Remove it or draw it again.", line)
         if not labels.fractions and box[2] <= 1.5 and box[3] <= 1.5:
@@ -48,11 +48,11 @@ def fit_rows(labels: Labels, width: int, height: int, root: Path, image: str) ->
             x1, y1, x2, y2 = max(x1, 0), max(y1, 0), min(x2, width), min(y2, height)
         if min(x2 - x1, y2 - y1) < 0.01:
             raise LabelError(f"a box of class {name!r} has no area. Remove it or draw it again.", line)
-        fitted.append(Row(name, (x1, y1, x2, y2), line))
+        fitted.append(LabelBox(name, (x1, y1, x2, y2), line))
     return fitted
 
 
-def _to_pixels(labels: Labels, width: int, height: int, root: Path, image: str) -> Callable[[Box], Box]:
+def _to_pixels(labels: ImageLabels, width: int, height: int, root: Path, image: str) -> Callable[[Box], Box]:
     if labels.fractions:
         return lambda box: (box[0] * width, box[1] * height, box[2] * width, box[3] * height)
     if not labels.stated_size or min(labels.stated_size) <= 0 or labels.stated_size == (width, height):

@@ -32,18 +32,20 @@ class LabelError(Exception):
         self.cause, self.line = cause, line
 
 
-class Row(NamedTuple):
+class LabelBox(NamedTuple):
+    """A box as its label file gives it."""
+
     name: str
     box: tuple[float, float, float, float]
     line: int | None = None
 
 
 @dataclass(slots=True)
-class Labels:
+class ImageLabels:
     """The labels of one image."""
 
     file: str
-    rows: list[Row] = field(default_factory=list)
+    boxes: list[LabelBox] = field(default_factory=list)
     fractions: bool = False  # Are the boxes in fractions of the image, and not in pixels?
     stated_size: tuple[float, float] | None = None
     model_labelled: bool = False
@@ -52,25 +54,27 @@ class Labels:
 
 
 @dataclass
-class Found:
+class FoundLabels:
     """All that one format's reader found in a source."""
 
     format: str
-    labels: dict[str, Labels] = field(default_factory=dict)
+    labels: dict[str, ImageLabels] = field(default_factory=dict)
     faults: list[Fault] = field(default_factory=list)  # Of files that lead to no image
     unreadable: list[Fault] = field(default_factory=list)  # Files that may label many images
     notes: list[str] = field(default_factory=list)
     splits: dict[Split, set[str]] = field(default_factory=dict)
     class_names: set[str] = field(default_factory=set)  # Listed by the source, whether used or not
 
-    def add(self, image: str, labels: Labels) -> None:
+    def add(self, image: str, labels: ImageLabels) -> None:
         """Confirmed labels replace a draft. Any other two files for one image must agree."""
         known = self.labels.setdefault(image, labels)
         if known is labels:
             return
         if known.model_labelled != labels.model_labelled:
             self.labels[image] = labels if known.model_labelled else known
-        elif labels.error or sorted(row[:2] for row in known.rows) != sorted(row[:2] for row in labels.rows):
+        elif labels.error or sorted(row[:2] for row in known.boxes) != sorted(
+            row[:2] for row in labels.boxes
+        ):
             known.error = LabelError(f"{labels.file} has other labels for {image}. Remove one of the two.")
 
 

@@ -67,6 +67,8 @@ def shared_depth(first: list[str], second: list[str]) -> int:
 
 
 class Listing:
+    """An index of a source's files, by suffix and by name."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
         self._by_suffix: dict[str, list[str]] = defaultdict(list)

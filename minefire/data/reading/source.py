@@ -10,12 +10,12 @@ import numpy as np
 from minefire.data.dataset import Split
 from minefire.data.reading.archive import unpack
 from minefire.data.reading.classes import ClassMatcher, explain_unknown
-from minefire.data.reading.facts import FACTS, Facts, read_facts
 from minefire.data.reading.formats.recognise import find_labels
 from minefire.data.reading.formats.scene_table import declared_scenes
 from minefire.data.reading.formats.split_lists import given_splits
-from minefire.data.reading.geometry import Box, fit_rows
-from minefire.data.reading.labels import Fault, LabelError, Labels, Row
+from minefire.data.reading.geometry import Box, fit_boxes
+from minefire.data.reading.image_info import IMAGE_INFO, ImageInfo, read_image_info
+from minefire.data.reading.labels import Fault, ImageLabels, LabelBox, LabelError
 from minefire.data.reading.listing import Listing
 from minefire.data.reading.location import locate
 from minefire.data.settings import DROP, SourceSettings
@@ -27,7 +27,7 @@ NO_LABEL_FILE = (
 
 
 @dataclass(slots=True)
-class Item:
+class SourceImage:
     """A usable image, before it has a scene and a split."""
 
     source: str
@@ -47,12 +47,14 @@ class Item:
 
 @dataclass
 class Source:
+    """One source's usable images and its faults."""
+
     name: str
     folder: Path
     archive: Path | None
     format: str
-    items: list[Item] = field(default_factory=list)
-    facts: Facts = field(default_factory=lambda: np.zeros(0, FACTS))  # One row for each item
+    items: list[SourceImage] = field(default_factory=list)
+    info: ImageInfo = field(default_factory=lambda: np.zeros(0, IMAGE_INFO))  # One row for each item
     faults: list[Fault] = field(default_factory=list)
     mends: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
@@ -68,10 +70,10 @@ def read_source(settings: SourceSettings, classes: Sequence[str], root: Path, na
         name or settings.name, folder, archive, found.format, faults=found.faults, notes=found.notes
     )
     splits, scenes = given_splits(listing, found.splits), declared_scenes(listing)
-    facts, undecodable = read_facts(folder, listing.images)
+    info, undecodable = read_image_info(folder, listing.images)
     reader = _BoxReader(settings, classes, source)
     kept = []
-    columns = (facts[column].tolist() for column in ("size", "brightness", "sha256"))
+    columns = (info[column].tolist() for column in ("size", "brightness", "sha256"))
     for row, (image, (width, height), brightness, sha256) in enumerate(
         zip(listing.images, *columns, strict=True)
     ):
@@ -82,7 +84,7 @@ def read_source(settings: SourceSettings, classes: Sequence[str], root: Path, na
         if labels is None and not settings.negatives and settings.unlabelled != "negative":
             source.faults.append(Fault(image, NO_LABEL_FILE, image=image))
             continue
-        labels = labels or Labels(image)
+        labels = labels or ImageLabels(image)
         try:
             boxes, class_ids = reader.read(labels, image, width, height)
         except LabelError as error:
@@ -96,8 +98,8 @@ def read_source(settings: SourceSettings, classes: Sequence[str], root: Path, na
         scene, split, false_alarm = scenes.get(image, (None, None, False))
         origin = (split or splits.get(image), scene, false_alarm)
         described = (source.name, image, width, height, brightness, sha256.decode())
-        source.items.append(Item(*described, boxes, class_ids, draft, *origin))
-    source.facts = facts[kept]
+        source.items.append(SourceImage(*described, boxes, class_ids, draft, *origin))
+    source.info = info[kept]
     if reader.unknown:
         source.unknown_classes = explain_unknown(settings, classes, reader.unknown)
     listed = {reader.matcher.match(name) for name in found.class_names} | {*settings.class_map.values()}
@@ -112,19 +114,19 @@ class _BoxReader:
         self._wanted = {name: classes.index(name) for name in settings.labels_only or classes}
         self._negatives, self._source = settings.negatives, source
 
-    def read(self, labels: Labels, image: str, width: int, height: int) -> tuple[list[Box], list[int]]:
+    def read(self, labels: ImageLabels, image: str, width: int, height: int) -> tuple[list[Box], list[int]]:
         if labels.error:
             raise labels.error
-        labels.rows = [Row(name, *row[1:]) for row in labels.rows if (name := self._ours(row, labels))]
-        if self._negatives and labels.rows and not labels.model_labelled:
-            raise LabelError("has a box, but its source is declared as negatives", labels.rows[0].line)
-        rows = [] if self._negatives else fit_rows(labels, width, height, self._source.folder, image)
+        labels.boxes = [LabelBox(name, *row[1:]) for row in labels.boxes if (name := self._ours(row, labels))]
+        if self._negatives and labels.boxes and not labels.model_labelled:
+            raise LabelError("has a box, but its source is declared as negatives", labels.boxes[0].line)
+        rows = [] if self._negatives else fit_boxes(labels, width, height, self._source.folder, image)
         distinct = dict.fromkeys((self._wanted[row.name], row.box) for row in rows)
         for mend in labels.mends + ["removed a repeated row"] * (len(rows) - len(distinct)):
             self._source.mends[mend] += 1
         return [box for _, box in distinct], [class_id for class_id, _ in distinct]
 
-    def _ours(self, row: Row, labels: Labels) -> str | None:
+    def _ours(self, row: LabelBox, labels: ImageLabels) -> str | None:
         ours = self.matcher.match(row.name)
         if ours is None:
             line = f", line {row.line}" if row.line else ""

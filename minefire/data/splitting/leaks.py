@@ -5,23 +5,25 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from minefire.data.dataset import SPLITS, Split
-from minefire.data.reading.source import Item
+from minefire.data.reading.source import SourceImage
 
-MAX_LEFT_OUT = 0.1  # The share of a split that leaving out twins may cost
+MAX_LEFT_OUT = 0.1  # The share of a split that leaving out leaked scenes may cost
 
 
 class Leak(NamedTuple):
+    """A held-out image whose scene is also in an earlier split."""
+
     image: int  # Held out
-    twins: list[int]  # The images of its scene in an earlier split: train if there are any, or else val
+    others: list[int]  # The images of its scene in train, or else in val
 
 
-def find_leaks(items: Sequence[Item], scenes: Sequence[Sequence[int]]) -> list[Leak]:
+def find_leaks(items: Sequence[SourceImage], scenes: Sequence[Sequence[int]]) -> list[Leak]:
     leaks = []
     for scene in scenes:
         if len(scene) > 1:
             parts = [[index for index in scene if items[index].given_split == split] for split in SPLITS]
-            twins, *later = [part for part in parts if part] or [[]]
-            leaks += [Leak(image, twins) for part in later for image in part]
+            others, *later = [part for part in parts if part] or [[]]
+            leaks += [Leak(image, others) for part in later for image in part]
     return sorted(leaks)
 
 
@@ -29,8 +31,8 @@ def most_held_out(splits: set[Split | None]) -> Split | None:
     return next((split for split in reversed(SPLITS) if split in splits), None)
 
 
-def sources_to_resplit(items: Sequence[Item], scenes: Sequence[Sequence[int]]) -> set[str]:
-    """Those whose leak is too large to mend by leaving out the twins."""
+def sources_to_resplit(items: Sequence[SourceImage], scenes: Sequence[Sequence[int]]) -> set[str]:
+    """Those whose leak is too large to mend by leaving images out."""
     sizes = Counter((item.source, item.given_split) for item in items)
     lost: Counter[tuple[str, Split | None]] = Counter()
     for scene in scenes:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from minefire.data.reading.listing import stem
-from minefire.data.reading.source import Item
+from minefire.data.reading.source import SourceImage
 
 _ROBOFLOW = re.compile(r"(.*?)(?:_(?:jpe?g|png|bmp|webp))*\.rf\.[0-9a-z]+")
 _VIDEO = re.compile(
@@ -19,6 +19,8 @@ _AUGMENTED_SHARE = 0.8
 
 
 class Origins(NamedTuple):
+    """The videos, augmented copies and numbered series among the images."""
+
     scenes: list[str | None]  # For each image, its declared scene or its video
     originals: list[object | None]  # For each augmented copy, what it was made from
     series: list[list[tuple[int, int]]]  # Number and index of img_1, img_2 and so on, in order
@@ -30,7 +32,7 @@ def video_of(name: str) -> str | None:
     return None if video in _GENERIC else video
 
 
-def read_names(items: Sequence[Item]) -> Origins:
+def read_names(items: Sequence[SourceImage]) -> Origins:
     scenes: list[str | None] = []
     exports: dict[tuple[object, ...], dict[int, str]] = defaultdict(dict)
     series = defaultdict(list)

@@ -6,17 +6,40 @@ An image that cannot follow its scene without contaminating a held-out split is 
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
 from minefire.data.dataset import SPLITS, Split
+from minefire.data.documents import load_document, save_document
 from minefire.data.perceptual_hash import Groups
-from minefire.data.reading.source import Item
+from minefire.data.reading.source import SourceImage
 from minefire.data.settings import SplitShares
 from minefire.data.splitting.leaks import find_leaks, most_held_out, sources_to_resplit
-from minefire.data.splitting.record import SplitRecord
 from minefire.data.splitting.scenes import Indices, SceneFinder
-from minefire.data.splitting.stratify import deal
+from minefire.data.splitting.stratify import stratify
+
+RECORD_NAME = "splits.json"
+
+
+@dataclass
+class SplitRecord:
+    """Each image's split. Entries are never removed, so an image that comes back returns to its split."""
+
+    images: dict[str, Split] = field(default_factory=dict)  # By SHA-256
+    scenes: dict[str, Split] = field(default_factory=dict)  # By the name of the video or declared scene
+    bridges: set[str] = field(default_factory=set)  # Near-duplicates of scenes in two splits
+
+    @classmethod
+    def load(cls, state: Path | None) -> "SplitRecord":
+        if state is None or not (state / RECORD_NAME).exists():
+            return cls()
+        document = load_document(state / RECORD_NAME)
+        return cls(document["images"], document["scenes"], set(document["bridges"]))
+
+    def save(self, state: Path) -> None:
+        save_document(state / RECORD_NAME, vars(self) | {"bridges": sorted(self.bridges)})
 
 
 def members_of(images: Indices, groups: Groups) -> list[list[int]]:
@@ -30,7 +53,7 @@ class Splitter:
     """Fills `splits`, which holds None for an image that is left out, and brings `record` up to date."""
 
     def __init__(
-        self, items: Sequence[Item], finder: SceneFinder, record: SplitRecord, cache_key: str
+        self, items: Sequence[SourceImage], finder: SceneFinder, record: SplitRecord, cache_key: str
     ) -> None:
         self._items, self._finder, self._record = items, finder, record
         self._recorded = [record.images.get(item.sha256) for item in items]
@@ -39,7 +62,7 @@ class Splitter:
         self.scenes = [part for scene in found for part in self._without_bridges(scene, self._recorded)]
         self.leaks = find_leaks(items, self.scenes)
         self.resplit = sources_to_resplit(items, self.scenes)
-        self._wishes = [None if item.source in self.resplit else item.given_split for item in items]
+        self._requested = [None if item.source in self.resplit else item.given_split for item in items]
         self.scenes = [part for scene in self.scenes for part in self._keeping_held_out_whole(scene)]
         self.splits: list[Split | None] = [None] * len(items)
         self.notes: list[str] = []
@@ -48,7 +71,9 @@ class Splitter:
         """A val and a test image may be tied only by train images, which are left out anyway."""
         if len(scene) < 3 or any(self._recorded[image] for image in scene):
             return [scene]
-        held_out = {image: None if self._wishes[image] == "train" else self._wishes[image] for image in scene}
+        held_out = {
+            image: None if self._requested[image] == "train" else self._requested[image] for image in scene
+        }
         return self._without_bridges(scene, held_out)
 
     def _without_bridges(
@@ -71,26 +96,26 @@ class Splitter:
 
     def assign(self, shares: SplitShares) -> None:
         recorded = [self._recorded_split(scene) for scene in self.scenes]
-        wished = [most_held_out({self._wishes[image] for image in scene}) for scene in self.scenes]
-        claimed = {*recorded, *wished} - {None}
-        if wished.count(None) == 0 and "train" not in claimed:
+        requested = [most_held_out({self._requested[image] for image in scene}) for scene in self.scenes]
+        claimed = {*recorded, *requested} - {None}
+        if requested.count(None) == 0 and "train" not in claimed:
             self.notes.append("No source has a train split, so all images were split by scene.")
-            self._wishes, wished = [None] * len(self._items), [None] * len(self.scenes)
-        targets = [old or wish for old, wish in zip(recorded, wished, strict=True)]
+            self._requested, requested = [None] * len(self._items), [None] * len(self.scenes)
+        targets = [old or request for old, request in zip(recorded, requested, strict=True)]
         for at, scene in enumerate(self.scenes):
             if not targets[at] and any(self._items[image].model_labelled for image in scene):
                 targets[at] = "train"
         ratio: dict[Split, float] = {split: getattr(shares, split) for split in SPLITS}
         missing = {split: ratio[split] for split in SPLITS[1:] if split not in claimed}
-        spare = [at for at, wish in enumerate(wished) if wish == "train" and not recorded[at]]
+        spare = [at for at, request in enumerate(requested) if request == "train" and not recorded[at]]
         spare = [at for at in spare if not any(self._items[i].model_labelled for i in self.scenes[at])]
         free = [at for at, target in enumerate(targets) if not target]
         if missing and self._size(spare) > self._size(free):
             self.notes.append(f"No source has a {' or '.join(missing)} split, so train gave up whole scenes.")
-            self._deal(spare, targets, {"train": 1 - sum(missing.values()), **missing})
+            self._stratify(spare, targets, {"train": 1 - sum(missing.values()), **missing})
             for image in (image for at in spare for image in self.scenes[at]):
-                self._wishes[image] = None
-        self._deal(free, targets, ratio)
+                self._requested[image] = None
+        self._stratify(free, targets, ratio)
         self._place(targets)
 
     def _size(self, scenes: list[int]) -> int:
@@ -101,14 +126,14 @@ class Splitter:
             {self._record.scenes.get(self._finder.names[image] or "") for image in scene}
         )
 
-    def _deal(self, free: list[int], targets: list[Split | None], shares: dict[Split, float]) -> None:
-        placed: dict[Split, list[Item]] = defaultdict(list)
+    def _stratify(self, free: list[int], targets: list[Split | None], shares: dict[Split, float]) -> None:
+        placed: dict[Split, list[SourceImage]] = defaultdict(list)
         unplaced = set(free)
         for at, target in enumerate(targets):
             if target and at not in unplaced:
                 placed[target] += [self._items[image] for image in self.scenes[at]]
         scenes = [[self._items[image] for image in self.scenes[at]] for at in free]
-        for at, split in zip(free, deal(scenes, placed, shares), strict=True):
+        for at, split in zip(free, stratify(scenes, placed, shares), strict=True):
             targets[at] = split
 
     def _place(self, targets: list[Split | None]) -> None:
@@ -117,12 +142,12 @@ class Splitter:
             assert target is not None
             for image in scene:
                 item = self._items[image]
-                claim = "train" if item.model_labelled else self._recorded[image] or self._wishes[image]
+                claim = "train" if item.model_labelled else self._recorded[image] or self._requested[image]
                 if target != "train" and claim not in (target, None):
                     kind = "model-labelled" if item.model_labelled else claim
                     outcomes[f"Left out {{:,}} {kind} images whose scene is in {target}."] += 1
                     continue
-                if self._wishes[image] not in (target, None):
+                if self._requested[image] not in (target, None):
                     outcomes[f"Overruled the source for {{:,}} images: their scene stays in {target}."] += 1
                 self.splits[image] = self._record.images[item.sha256] = target
                 if name := self._finder.names[image]:

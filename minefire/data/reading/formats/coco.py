@@ -5,14 +5,22 @@ from collections import Counter
 from contextlib import suppress
 from typing import Any
 
-from minefire.data.reading.labels import Fault, Found, LabelError, Labels, Row, enclosing_box, number
+from minefire.data.reading.labels import (
+    Fault,
+    FoundLabels,
+    ImageLabels,
+    LabelBox,
+    LabelError,
+    enclosing_box,
+    number,
+)
 from minefire.data.reading.listing import Listing, ambiguous, no_image, split_of_name
 
 MAX_COCO_BYTES = 512 << 20
 
 
-def read_coco(listing: Listing, chosen: str | None = None) -> Found:
-    found = Found("COCO")
+def read_coco(listing: Listing, chosen: str | None = None) -> FoundLabels:
+    found = FoundLabels("COCO")
     for file in [chosen] if chosen else listing.files(".json"):
         try:
             document = _parse(listing.read_bytes(file, MAX_COCO_BYTES))
@@ -58,7 +66,7 @@ def _id(value: object) -> str:
     return str(value).strip().removesuffix(".0")
 
 
-def _read_document(document: dict[str, Any], file: str, listing: Listing, found: Found) -> None:
+def _read_document(document: dict[str, Any], file: str, listing: Listing, found: FoundLabels) -> None:
     names: dict[str, str] = {}
     for category in _entries(document, "categories", "id", "name"):
         name = str(category["name"]).strip()
@@ -79,7 +87,7 @@ def _read_document(document: dict[str, Any], file: str, listing: Listing, found:
         images = listing.resolve(str(entry["file_name"]), file)
         if not images:
             found.faults.append(Fault(file, no_image(f"named {entry['file_name']!r}")))
-        labels = Labels(file)
+        labels = ImageLabels(file)
         try:
             if len(images) > 1:
                 raise ambiguous(images)
@@ -95,7 +103,7 @@ def _read_document(document: dict[str, Any], file: str, listing: Listing, found:
 
 
 def _read_image(
-    entry: dict[str, Any], annotations: list[dict[str, Any]], names: dict[str, str], labels: Labels
+    entry: dict[str, Any], annotations: list[dict[str, Any]], names: dict[str, str], labels: ImageLabels
 ) -> None:
     with suppress(LabelError):  # The image itself has the last word on its size.
         labels.stated_size = (number(entry.get("width"), "width"), number(entry.get("height"), "height"))
@@ -104,7 +112,7 @@ def _read_image(
         category = _id(annotation.get("category_id"))
         if category not in names:
             raise LabelError(f"the category_id {category} is not in `categories`")
-        labels.rows.append(Row(names[category], _box(annotation)))
+        labels.boxes.append(LabelBox(names[category], _box(annotation)))
         if annotation.get("iscrowd") in (1, "1"):
             labels.mends.append("kept a box marked difficult or crowd as an ordinary box")
 

@@ -6,14 +6,14 @@ from minefire.core.errors import MinefireError
 from minefire.data.reading.formats.coco import read_coco
 from minefire.data.reading.formats.voc import read_voc
 from minefire.data.reading.formats.yolo import read_yolo
-from minefire.data.reading.labels import Fault, Found
+from minefire.data.reading.labels import Fault, FoundLabels
 from minefire.data.reading.listing import Listing
 from minefire.data.settings import SourceSettings
 
 _UNREADABLE_IMAGES = (".avif", ".heic", ".heif")
 
 
-def find_labels(listing: Listing, chosen: Path | None, settings: SourceSettings) -> Found:
+def find_labels(listing: Listing, chosen: Path | None, settings: SourceSettings) -> FoundLabels:
     """The labels in the format that covers most images, with gaps filled from the others."""
     if chosen is None:
         formats = [read_coco(listing), read_voc(listing), read_yolo(listing, None, settings.class_map)]

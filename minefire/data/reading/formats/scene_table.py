@@ -16,6 +16,8 @@ _YES_OR_NO = TypeAdapter(bool)
 
 
 class SceneRow(NamedTuple):
+    """One row of `scenes.csv`."""
+
     scene: str
     split: Split | None
     false_alarm: bool = False

@@ -6,7 +6,7 @@ from typing import Any
 
 from minefire.core.errors import MinefireError
 from minefire.data.dataset import SPLITS, Split
-from minefire.data.reading.labels import Found, LabelError
+from minefire.data.reading.labels import FoundLabels, LabelError
 from minefire.data.reading.listing import Listing, fold, split_of_folder, split_of_name
 
 MAX_LIST_BYTES = 256 << 20
@@ -52,7 +52,7 @@ def _listed_images(listing: Listing, file: str) -> set[str]:
     return {images[0] for images in matches if len(images) == 1}
 
 
-def add_yaml_splits(found: Found, listing: Listing, file: str, fields: dict[str, Any]) -> None:
+def add_yaml_splits(found: FoundLabels, listing: Listing, file: str, fields: dict[str, Any]) -> None:
     for key, split in _YAML_KEYS.items():
         entries = fields.get(key)
         for entry in filter(None, entries if isinstance(entries, list) else [entries]):

@@ -7,17 +7,25 @@ from xml.etree.ElementTree import Element, ParseError
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import fromstring
 
-from minefire.data.reading.labels import Fault, Found, LabelError, Labels, Row, enclosing_box, number
+from minefire.data.reading.labels import (
+    Fault,
+    FoundLabels,
+    ImageLabels,
+    LabelBox,
+    LabelError,
+    enclosing_box,
+    number,
+)
 from minefire.data.reading.listing import DRAFTS_FOLDER, Listing, ambiguous, fold, no_image
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
-def read_voc(listing: Listing) -> Found:
-    found = Found("Pascal VOC")
+def read_voc(listing: Listing) -> FoundLabels:
+    found = FoundLabels("Pascal VOC")
     for file in listing.files(".xml"):
         images = listing.images_for(file)
-        labels = Labels(file, model_labelled=DRAFTS_FOLDER in file.split("/"))
+        labels = ImageLabels(file, model_labelled=DRAFTS_FOLDER in file.split("/"))
         try:
             annotation = _parse(listing.read_bytes(file))
             if annotation.tag != "annotation":
@@ -60,7 +68,7 @@ def _parse(content: bytes) -> Element:
     return root
 
 
-def _read_objects(annotation: Element, labels: Labels) -> None:
+def _read_objects(annotation: Element, labels: ImageLabels) -> None:
     with suppress(LabelError):  # The image itself has the last word on its size.
         width, height = (number(annotation.findtext(f"size/{side}"), side) for side in ("width", "height"))
         labels.stated_size = (width, height)
@@ -73,8 +81,8 @@ def _read_objects(annotation: Element, labels: Labels) -> None:
             for box in thing.findall("bndbox")
         ] or [_polygon(thing, place)]
         for points in shapes:
-            labels.rows.append(Row(name, enclosing_box(points)))
-            if len(points) == 4 and tuple(points) != labels.rows[-1].box:
+            labels.boxes.append(LabelBox(name, enclosing_box(points)))
+            if len(points) == 4 and tuple(points) != labels.boxes[-1].box:
                 labels.mends.append("put a box's corners in order")
         if (thing.findtext("difficult") or "").strip() == "1":
             labels.mends.append("kept a box marked difficult or crowd as an ordinary box")

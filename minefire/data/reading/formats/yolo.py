@@ -7,16 +7,24 @@ from pathlib import Path
 
 from minefire.data.reading.formats.split_lists import add_yaml_splits
 from minefire.data.reading.formats.yolo_names import ClassIds, find_name_files
-from minefire.data.reading.labels import Fault, Found, LabelError, Labels, Row, enclosing_box, number
+from minefire.data.reading.labels import (
+    Fault,
+    FoundLabels,
+    ImageLabels,
+    LabelBox,
+    LabelError,
+    enclosing_box,
+    number,
+)
 from minefire.data.reading.listing import DRAFTS_FOLDER, Listing, ambiguous, no_image
 
 _LARGEST_FRACTION = 1.5
 _ROW_START = re.compile(r"\s*\d[\d.e+]*([\s,;]+-?[\d.][\d.e+-]*){4}")
 
 
-def read_yolo(listing: Listing, chosen_yaml: Path | None, mapped: Collection[str]) -> Found:
+def read_yolo(listing: Listing, chosen_yaml: Path | None, mapped: Collection[str]) -> FoundLabels:
     """`mapped` holds the keys of the user's class map: an id among them needs no name."""
-    found = Found("YOLO")
+    found = FoundLabels("YOLO")
     name_files = find_name_files(listing, chosen_yaml)
     has_keypoints = any("kpt_shape" in each.fields for each in name_files)
     class_ids: dict[str, ClassIds] = {}
@@ -30,7 +38,7 @@ def read_yolo(listing: Listing, chosen_yaml: Path | None, mapped: Collection[str
         folder = file.rpartition("/")[0]
         if folder not in class_ids:
             class_ids[folder] = ClassIds(name_files, folder, mapped)
-        labels = Labels(file, fractions=True, model_labelled=DRAFTS_FOLDER in folder.split("/"))
+        labels = ImageLabels(file, fractions=True, model_labelled=DRAFTS_FOLDER in folder.split("/"))
         try:
             if len(images) > 1:
                 raise ambiguous(images)
@@ -45,7 +53,9 @@ def read_yolo(listing: Listing, chosen_yaml: Path | None, mapped: Collection[str
     return found
 
 
-def parse_rows(text: str, labels: Labels, name_of: Callable[[int, int], str], has_keypoints: bool) -> None:
+def parse_rows(
+    text: str, labels: ImageLabels, name_of: Callable[[int, int], str], has_keypoints: bool
+) -> None:
     for line, content in enumerate(text.splitlines(), 1):
         fields = _split_fields(content.partition("#")[0].replace('"', ""))
         if not fields:
@@ -56,7 +66,7 @@ def parse_rows(text: str, labels: Labels, name_of: Callable[[int, int], str], ha
         elif len(values) == 5:
             labels.model_labelled |= _is_confidence(values.pop(), line)
             labels.mends.append("ignored a column of confidences or track ids")
-        labels.rows.append(Row(_class_name(fields[0], name_of, line), _box(values, line), line))
+        labels.boxes.append(LabelBox(_class_name(fields[0], name_of, line), _box(values, line), line))
 
 
 def _split_fields(line: str) -> list[str]:

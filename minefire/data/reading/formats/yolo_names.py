@@ -19,6 +19,8 @@ _NAMES_KEY = re.compile(rb"""(^|[\s{,"'\xbf\xfe\xff])names["']?\s*:""")
 
 @dataclass(frozen=True)
 class NameFile:
+    """A file that names YOLO class ids."""
+
     file: str
     names: dict[int, str]
     fields: dict[str, Any]  # All that a YAML holds. Nothing in it is ever run.

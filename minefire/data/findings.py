@@ -1,20 +1,15 @@
-"""A data set together with all that was found while preparing it."""
-
-from dataclasses import dataclass
-from pathlib import Path
+"""What was set aside, mended or moved while preparing a data set."""
 
 from pydantic import BaseModel
 
-from minefire.data.dataset import Dataset, Split
+from minefire.data.dataset import Split
 from minefire.data.reading.labels import Fault
 from minefire.data.settings import DataSettings
-from minefire.data.stored import load_document, save_document
-
-DATASET_NAME = "dataset.json"
-FINDINGS_NAME = "findings.json"
 
 
 class SourceFindings(BaseModel):
+    """What reading one source found."""
+
     name: str
     path: str
     format: str
@@ -29,15 +24,19 @@ class SourceFindings(BaseModel):
 
 
 class LeakedImage(BaseModel):
+    """An image, with the split that its source gave it."""
+
     source: str
     name: str
     split: Split
 
 
 class Findings(BaseModel):
+    """What reading and splitting all the sources found."""
+
     settings: DataSettings
     sources: list[SourceFindings]
-    leaks: list[tuple[LeakedImage, LeakedImage]]  # A held-out image and its twin, as the sources had them
+    leaks: list[tuple[LeakedImage, LeakedImage]]  # A held-out image and its nearest match
     notes: list[str]
     problems: list[str]  # Each of these stops training.
 
@@ -52,22 +51,3 @@ class Findings(BaseModel):
             lines += [f"{source.name}: {mend} ({count:,}×)" for mend, count in source.mends.items()]
             lines += [f"{source.name}: {note}" for note in source.notes]
         return lines + self.notes
-
-
-@dataclass(frozen=True)
-class PreparedData:
-    dataset: Dataset
-    findings: Findings
-
-    @property
-    def problems(self) -> list[str]:
-        return self.findings.problems
-
-    def save(self, folder: Path) -> None:
-        self.dataset.save(folder / DATASET_NAME)
-        save_document(folder / FINDINGS_NAME, self.findings.model_dump())
-
-    @classmethod
-    def load(cls, folder: Path) -> "PreparedData":
-        dataset = Dataset.load(folder / DATASET_NAME)
-        return cls(dataset, Findings.model_validate(load_document(folder / FINDINGS_NAME)))

@@ -8,13 +8,13 @@ import numpy as np
 
 from minefire.core.errors import MinefireError
 from minefire.data.dataset import Sample, Split
-from minefire.data.prepared import Findings, LeakedImage, SourceFindings
-from minefire.data.reading.source import Item, Source, read_source
+from minefire.data.findings import Findings, LeakedImage, SourceFindings
+from minefire.data.reading.source import Source, SourceImage, read_source
 from minefire.data.settings import DataSettings
 from minefire.data.splitting.scenes import SceneFinder
 from minefire.data.splitting.splits import Splitter
 
-_TWINS_TRIED = 200
+_CANDIDATES_TRIED = 200
 
 
 def read_sources(settings: DataSettings, root: Path) -> list[Source]:
@@ -78,19 +78,22 @@ def make_samples(
 
 
 def describe_leaks(
-    items: Sequence[Item], finder: SceneFinder, splitter: Splitter
+    items: Sequence[SourceImage], finder: SceneFinder, splitter: Splitter
 ) -> tuple[list[tuple[LeakedImage, LeakedImage]], list[str]]:
-    """Each leaked image with its closest twin, and a note for each source that leaks."""
+    """Each leaked image with its nearest match, and a note for each source that leaks."""
 
-    def describe(item: Item) -> LeakedImage:
+    def describe(item: SourceImage) -> LeakedImage:
         return LeakedImage(source=item.source, name=item.name, split=item.given_split or "train")
 
     pairs = [
-        (describe(items[leak.image]), describe(items[finder.closest(leak.image, leak.twins[:_TWINS_TRIED])]))
+        (
+            describe(items[leak.image]),
+            describe(items[finder.closest(leak.image, leak.others[:_CANDIDATES_TRIED])]),
+        )
         for leak in splitter.leaks
     ]
     held_out = Counter(item.source for item in items if item.given_split in ("val", "test"))
-    leaked = Counter((image.source, twin.split) for image, twin in pairs)
+    leaked = Counter((image.source, match.split) for image, match in pairs)
     notes = [
         f"{source}: its own split leaks: {count:,} of {held_out[source]:,} held-out images "
         f"share a scene with {split}."

@@ -1,4 +1,4 @@
-"""What decoding an image tells us. Each version of a file is decoded once."""
+"""Each image's size, SHA-256, brightness and perceptual hash, cached so that a file is decoded once."""
 
 import os
 from concurrent.futures import ThreadPoolExecutor
@@ -12,24 +12,24 @@ from minefire.core.errors import MinefireError
 from minefire.core.files import sha256_file
 from minefire.core.images import image_size, read_image
 from minefire.core.progress import progress
+from minefire.data.cache import ArrayCache
 from minefire.data.perceptual_hash import (
+    HASH_SHAPE,
     LAYOUT_SHAPE,
-    LOOK_SHAPE,
-    describe_layout,
-    describe_look,
-    without_bars,
+    colour_layout,
+    crop_bars,
+    perceptual_hash,
 )
-from minefire.data.stored import ArrayCache
 
-Facts = NDArray[np.void]
-FACTS = np.dtype(
+ImageInfo = NDArray[np.void]
+IMAGE_INFO = np.dtype(
     [
         ("stamp", np.int64, 4),
         ("sha256", "S64"),
         ("size", np.int32, 2),
         ("brightness", np.float32),
-        ("look", np.float16, LOOK_SHAPE),
-        ("twin_likeness", np.float32),
+        ("hash", np.float16, HASH_SHAPE),
+        ("threshold", np.float32),
         ("layout", np.uint8, LAYOUT_SHAPE),
     ]
 )
@@ -37,22 +37,22 @@ _MAX_THREADS = 8
 _BATCH = 32
 
 
-def read_facts(root: Path, images: list[str]) -> tuple[Facts, dict[str, str]]:
+def read_image_info(root: Path, images: list[str]) -> tuple[ImageInfo, dict[str, str]]:
     """One row for each image, and the cause for each image that cannot be decoded."""
-    cache = ArrayCache("facts", str(root.resolve()), FACTS)
+    cache = ArrayCache("info", str(root.resolve()), IMAGE_INFO)
     cached = cache.load()
     stamps = [_stamp(f"{root}/{image}") for image in images]
     row_of = {tuple(stamp): row for row, stamp in enumerate(cached["stamp"].tolist())}
     rows = np.array([row_of.get(stamp, -1) for stamp in stamps], np.int64)
-    facts = np.zeros(len(images), FACTS)
-    facts[rows >= 0] = cached[rows[rows >= 0]]
+    info = np.zeros(len(images), IMAGE_INFO)
+    info[rows >= 0] = cached[rows[rows >= 0]]
     causes: dict[str, str] = {}
 
     def examine(batch: list[int]) -> int:
         for index in batch:
             path = root / images[index]
             try:
-                facts[index] = (stamps[index], *_examine(path))
+                info[index] = (stamps[index], *_examine(path))
             except MinefireError as error:
                 causes[images[index]] = str(error).removeprefix(f"{path}: ")
         return len(batch)
@@ -63,8 +63,8 @@ def read_facts(root: Path, images: list[str]) -> tuple[Facts, dict[str, str]]:
         for done in threads.map(examine, [new[at : at + _BATCH] for at in range(0, len(new), _BATCH)]):
             bar.update(done)
     if len(new) > len(causes):
-        cache.save(facts[facts["sha256"] != b""])
-    return facts, causes
+        cache.save(info[info["sha256"] != b""])
+    return info, causes
 
 
 def _stamp(path: str) -> tuple[int, ...]:
@@ -77,7 +77,7 @@ def _stamp(path: str) -> tuple[int, ...]:
 
 
 def _examine(path: Path) -> tuple[object, ...]:
-    picture = without_bars(read_image(path, at_least=64))
+    picture = crop_bars(read_image(path, at_least=64))
     blue, green, red, _ = cv2.mean(picture)
     brightness = (0.114 * blue + 0.587 * green + 0.299 * red) / 255
-    return sha256_file(path), image_size(path), brightness, *describe_look(picture), describe_layout(picture)
+    return sha256_file(path), image_size(path), brightness, *perceptual_hash(picture), colour_layout(picture)
