@@ -1,10 +1,14 @@
 """Serves the page from a thread of the node."""
 
+import asyncio
 import socket
 import ssl
 import threading
+import time
+from typing import cast
 
 import uvicorn
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from minefire.core.errors import MinefireError
 from minefire.edge.node import Node
@@ -12,10 +16,33 @@ from minefire.edge.page.api import build_app
 from minefire.edge.page.guard import Guard
 from minefire.edge.workers import Stop
 
-_MAX_CONNECTIONS = 200
+MAX_CONNECTIONS = 200  # Leaves file descriptors for the cameras
+
+
+class _Connection(H11Protocol):
+    """At the limit, a new connection replaces the one idle longest, where Uvicorn would refuse it."""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        self.heard_at = time.monotonic()
+        if len(self.connections) >= MAX_CONNECTIONS:
+            others = cast(set[_Connection], self.connections)
+            idlest = min(others, key=lambda other: (other.is_answering, other.heard_at))
+            others.discard(idlest)
+            idlest.transport.abort()
+        super().connection_made(transport)
+
+    def data_received(self, data: bytes) -> None:
+        self.heard_at = time.monotonic()
+        super().data_received(data)
+
+    @property
+    def is_answering(self) -> bool:
+        return bool(self.cycle and not self.cycle.response_complete)
 
 
 class PageServer:
+    """Uvicorn on the page's port."""
+
     def __init__(self, node: Node) -> None:
         """Takes the port and the certificate at once, so that a mistake stops the node from starting."""
         settings = node.settings.page
@@ -28,7 +55,7 @@ class PageServer:
             log_config=None,
             log_level="error",
             server_header=False,
-            limit_concurrency=_MAX_CONNECTIONS,
+            http=_Connection,
             timeout_graceful_shutdown=1,
         )
         try:
