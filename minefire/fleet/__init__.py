@@ -1,1 +1,1 @@
-"""The nodes as seen from home: their state, and what their operators marked."""
+"""The nodes as seen from the workspace: their state, and what their operators marked."""

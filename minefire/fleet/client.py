@@ -33,6 +33,8 @@ class _Listing(_Versioned):
 
 
 class NodeClient:
+    """The requests that a workspace makes of a node."""
+
     def __init__(self, http: httpx.Client, address: NodeAddress) -> None:
         self._http, self._address = http, address
 

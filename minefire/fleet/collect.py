@@ -1,4 +1,4 @@
-"""Brings home the alarms that operators marked. With nothing new, it touches no file."""
+"""Downloads the alarms that operators marked. With nothing new, it touches no file."""
 
 import logging
 from collections.abc import Sequence
@@ -11,12 +11,12 @@ from minefire.core.errors import MinefireError, TransientError
 from minefire.data.frame_store import safe_name
 from minefire.edge.events.event import ListedRecord, Verdict
 from minefire.fleet.client import NodeClient, connect
-from minefire.fleet.memory import Memory
+from minefire.fleet.marks import Extent, covered_by_mark, recorded
 from minefire.fleet.settings import FleetSettings
-from minefire.fleet.shelves import Shelves, sample_clip
-from minefire.fleet.vouching import Extent, recorded, vouched_for
+from minefire.fleet.state_file import StateFile
+from minefire.fleet.storage import SampleStorage, sample_clip
 
-LEDGER = Path("state/fleet.json")
+COLLECTED_FILE = Path("state/fleet.json")
 HELD_OUT_EVERY = 4  # Of a camera's false alarms, each fourth tests models and does not train them.
 
 log = logging.getLogger(__name__)
@@ -24,6 +24,8 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Collected:
+    """What one run of `collect` added, removed and could not fetch."""
+
     negatives: int = 0  # Frames
     drafts: int = 0
     reviewed: int = 0
@@ -40,15 +42,15 @@ class Collected:
         )
 
 
-class _Taken(BaseModel):
+class _Sample(BaseModel):
     scene: str
     camera: str
     verdict: Verdict | None
     extent: Extent
 
 
-class _Ledger(Memory):
-    events: dict[str, _Taken] = {}
+class _CollectedEvents(StateFile):
+    events: dict[str, _Sample] = {}
 
 
 def collect(
@@ -59,69 +61,69 @@ def collect(
     for name, address in settings.nodes.items():
         try:
             with connect(address, settings.ca_file and workspace / settings.ca_file) as node:
-                collector.visit(name, node)
+                collector.collect_from(name, node)
         except MinefireError as error:
             log.warning("%s: %s", name, error)
             collector.result.unreachable[name] = str(error)
-    collector.adopt_reviews()
+    collector.import_reviews()
     return collector.result
 
 
 class _Collector:
     def __init__(self, workspace: Path, classes: Sequence[str]) -> None:
-        self._file, self._shelves = workspace / LEDGER, Shelves(workspace, classes)
-        self._ledger = _Ledger.load(self._file)
+        self._file, self._storage = workspace / COLLECTED_FILE, SampleStorage(workspace, classes)
+        self._collected = _CollectedEvents.load(self._file)
         self.result = Collected()
 
-    def visit(self, name: str, node: NodeClient) -> None:
+    def collect_from(self, name: str, node: NodeClient) -> None:
         alarms = node.alarms()
         for alarm in alarms:
-            event, vouched = alarm.event, vouched_for(alarm, alarms)
-            taken = self._ledger.events.get(event.id)
-            if taken and taken.extent and (taken.verdict != alarm.verdict or taken.extent > vouched):
-                self._shelves.withdraw(taken.scene)
-                taken.extent = Extent.NOTHING  # It stays listed, so that its scene keeps its name.
-                self._ledger.save(self._file)
+            event, covered = alarm.event, covered_by_mark(alarm, alarms)
+            known = self._collected.events.get(event.id)
+            if known and known.extent and (known.verdict != alarm.verdict or known.extent > covered):
+                self._storage.withdraw(known.scene)
+                known.extent = Extent.NOTHING  # It stays listed, so that its scene keeps its name.
+                self._collected.save(self._file)
                 self.result.withdrawn += 1
-            extent = min(vouched, recorded(alarm))
-            if extent <= (taken.extent if taken else Extent.NOTHING):
+            extent = min(covered, recorded(alarm))
+            if extent <= (known.extent if known else Extent.NOTHING):
                 continue
             camera = f"{safe_name(name)[:24]}-{safe_name(str(event.camera))[:24]}"
-            scene = taken.scene if taken else f"{camera}-{event.time:%Y%m%dT%H%M%S}-{event.id[:8]}"
-            entry = _Taken(scene=scene, camera=camera, verdict=alarm.verdict, extent=extent)
+            scene = known.scene if known else f"{camera}-{event.time:%Y%m%dT%H%M%S}-{event.id[:8]}"
+            entry = _Sample(scene=scene, camera=camera, verdict=alarm.verdict, extent=extent)
             try:
-                self._take(node, alarm, entry, is_new=taken is None)
+                self._download(node, alarm, entry, is_new=known is None)
             except TransientError:
                 raise
             except MinefireError as error:
                 log.warning("Skipped %s: %s", scene, error)
                 self.result.skipped[scene] = str(error)
                 continue
-            self._ledger.events[event.id] = entry
-            self._ledger.save(self._file)
+            self._collected.events[event.id] = entry
+            self._collected.save(self._file)
 
-    def adopt_reviews(self) -> None:
-        for taken in self._ledger.events.values():
-            if taken.verdict == "true" and taken.extent:
-                self.result.reviewed += self._shelves.adopt_review(taken.scene)
+    def import_reviews(self) -> None:
+        for known in self._collected.events.values():
+            if known.verdict == "true" and known.extent:
+                self.result.reviewed += self._storage.import_review(known.scene)
 
-    def _take(self, node: NodeClient, alarm: ListedRecord, entry: _Taken, is_new: bool) -> None:
+    def _download(self, node: NodeClient, alarm: ListedRecord, entry: _Sample, is_new: bool) -> None:
         snapshot = node.snapshot(alarm.event.id)
         clip = node.clip(alarm.event.id) if entry.extent == Extent.CLIP else None
         frames = [snapshot, *(sample_clip(clip) if clip else ())]
         if entry.verdict == "true":
-            self._shelves.add_draft(entry.scene, snapshot, alarm.event.detections)
+            self._storage.add_draft(entry.scene, snapshot, alarm.event.detections)
             self.result.drafts += 1
-            if clip and not self._shelves.is_reviewed(entry.scene):
-                self._shelves.add_clip(entry.scene, "fire", clip)
+            if clip and not self._storage.is_reviewed(entry.scene):
+                self._storage.add_clip(entry.scene, "fire", clip)
                 self.result.clips += 1
         elif clip and is_new and self._is_turn_to_hold_out(entry.camera):
-            self._shelves.add_clip(entry.scene, "calm", clip)
+            self._storage.add_clip(entry.scene, "calm", clip)
             self.result.clips += 1
         else:
-            self._shelves.add_negatives(entry.scene, frames)
+            self._storage.add_negatives(entry.scene, frames)
             self.result.negatives += len(frames)
 
     def _is_turn_to_hold_out(self, camera: str) -> bool:
-        earlier = [taken for taken in self._ledger.events.values() if taken.camera == camera]
-        return sum(taken.verdict == "false" for taken in earlier) % HELD_OUT_EVERY == HELD_OUT_EVERY - 1
+        earlier = [known for known in self._collected.events.values() if known.camera == camera]
+        return sum(known.verdict == "false" for known in earlier) % HELD_OUT_EVERY == HELD_OUT_EVERY - 1

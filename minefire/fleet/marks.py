@@ -1,4 +1,4 @@
-"""How much of an alarm's recordings an operator's mark speaks for."""
+"""How much of an alarm's recordings an operator's mark applies to."""
 
 from collections.abc import Iterable
 from datetime import timedelta
@@ -8,30 +8,34 @@ from minefire.edge.events.event import ListedRecord
 from minefire.edge.settings import MAX_CLIP_SIDE_SECONDS
 
 _SAME_MOMENT = timedelta(seconds=10)
-_CLIP_REACH = timedelta(seconds=MAX_CLIP_SIDE_SECONDS)
+_SAME_CLIP = timedelta(seconds=MAX_CLIP_SIDE_SECONDS)
 
 
 class Extent(IntEnum):
+    """A part of an alarm's recordings. Each includes the one before."""
+
     NOTHING = 0
     SNAPSHOT = 1
     CLIP = 2
 
 
-def vouched_for(alarm: ListedRecord, alarms: Iterable[ListedRecord]) -> Extent:
+def covered_by_mark(alarm: ListedRecord, alarms: Iterable[ListedRecord]) -> Extent:
     """A false smoke alarm says nothing about a flame that raised its own alarm in the same picture."""
     if alarm.verdict != "false":
         return Extent.CLIP if alarm.verdict else Extent.NOTHING
     event = alarm.event
-    doubtful = [other for other in alarms if other.event.camera == event.camera and other.verdict != "false"]
+    maybe_real = [
+        other for other in alarms if other.event.camera == event.camera and other.verdict != "false"
+    ]
 
-    def is_near(other: ListedRecord, reach: timedelta) -> bool:
-        return other.event.time - reach <= event.time and (
-            not other.ended or event.time <= other.ended + reach
+    def is_near(other: ListedRecord, margin: timedelta) -> bool:
+        return other.event.time - margin <= event.time and (
+            not other.ended or event.time <= other.ended + margin
         )
 
-    if any(is_near(other, _SAME_MOMENT) and other.event.label != event.label for other in doubtful):
+    if any(is_near(other, _SAME_MOMENT) and other.event.label != event.label for other in maybe_real):
         return Extent.NOTHING
-    return Extent.SNAPSHOT if any(is_near(other, _CLIP_REACH) for other in doubtful) else Extent.CLIP
+    return Extent.SNAPSHOT if any(is_near(other, _SAME_CLIP) for other in maybe_real) else Extent.CLIP
 
 
 def recorded(alarm: ListedRecord) -> Extent:

@@ -10,11 +10,15 @@ from minefire.edge.setting_types import Name, Section, check_public_url
 
 
 class NodeAddress(Section):
+    """Where a node's page is, and the login for it."""
+
     url: Annotated[str, AfterValidator(lambda url: check_public_url(url, "http", "https"))]
     username: str = "operator"
     password_variable: str = Field("MINEFIRE_NODE_PASSWORD", description="Where in the environment it is")
 
 
 class FleetSettings(Settings):
+    """The nodes of a site."""
+
     nodes: Annotated[dict[Name, NodeAddress], BeforeValidator(lambda nodes: nodes or {})] = {}
     ca_file: Path | None = None

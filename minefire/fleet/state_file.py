@@ -12,7 +12,9 @@ from minefire.core.formats import refuse_newer_format
 FORMAT_VERSION = 1
 
 
-class Memory(BaseModel):
+class StateFile(BaseModel):
+    """A versioned JSON file in the workspace."""
+
     format_version: int = FORMAT_VERSION
 
     @classmethod
@@ -21,7 +23,7 @@ class Memory(BaseModel):
             return cls()
         content = file.read_bytes()
         try:
-            refuse_newer_format(Memory.model_validate_json(content).format_version, FORMAT_VERSION, file)
+            refuse_newer_format(StateFile.model_validate_json(content).format_version, FORMAT_VERSION, file)
             return cls.model_validate_json(content)
         except ValidationError:
             raise MinefireError(f"{file}: damaged. Restore it, or delete it to start afresh.") from None

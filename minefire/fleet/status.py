@@ -12,8 +12,8 @@ from minefire.core.errors import MinefireError
 from minefire.edge.settings import FOLLOWED_ALIAS
 from minefire.edge.status import NodeStatus
 from minefire.fleet.client import connect
-from minefire.fleet.memory import Memory
 from minefire.fleet.settings import FleetSettings
+from minefire.fleet.state_file import StateFile
 
 _AT_ONCE = 32
 
@@ -21,6 +21,8 @@ log = logging.getLogger(__name__)
 
 
 class NodeReport(BaseModel):
+    """A node's latest known status, and whether it still answers."""
+
     name: str
     error: str | None = None  # Why it did not answer; `status` is then its last answer.
     last_contact: datetime | None = None
@@ -28,15 +30,17 @@ class NodeReport(BaseModel):
     lags: bool | None = None  # None if it follows a folder, or the registry cannot say
 
     @property
-    def is_well(self) -> bool:
+    def is_healthy(self) -> bool:
         return bool(not self.error and self.status and self.status.is_watching and not self.lags)
 
 
-class _Contacts(Memory):
+class _Contacts(StateFile):
     nodes: dict[str, NodeReport] = {}
 
 
-def survey(settings: FleetSettings, workspace: Path, hash_of: Callable[[str, str], str]) -> list[NodeReport]:
+def fleet_status(
+    settings: FleetSettings, workspace: Path, hash_of: Callable[[str, str], str]
+) -> list[NodeReport]:
     """`hash_of(name, alias)` gives the hash of the bundle that the registry has under that alias."""
     file = workspace / ".minefire/fleet-contacts.json"
     known = _Contacts.load(file).nodes
@@ -52,13 +56,15 @@ def survey(settings: FleetSettings, workspace: Path, hash_of: Callable[[str, str
         reports = list(pool.map(ask, settings.nodes))
     _Contacts(nodes={report.name: report for report in reports}).save(file)
     models = [(report, report.status.model) for report in reports if report.status]
-    wanted = {follows: _wanted(follows, hash_of) for follows in {model.follows for _, model in models}}
+    expected = {
+        follows: _expected_hash(follows, hash_of) for follows in {model.follows for _, model in models}
+    }
     for report, model in models:
-        report.lags = model.bundle_hash != wanted[model.follows] if wanted[model.follows] else None
+        report.lags = model.bundle_hash != expected[model.follows] if expected[model.follows] else None
     return reports
 
 
-def _wanted(follows: str, hash_of: Callable[[str, str], str]) -> str | None:
+def _expected_hash(follows: str, hash_of: Callable[[str, str], str]) -> str | None:
     alias = FOLLOWED_ALIAS.fullmatch(follows)
     try:
         return hash_of(alias[1], alias[2]) if alias else None

@@ -1,4 +1,4 @@
-"""Where collected events lie in a workspace. An event is trained on or is a gate clip, never both."""
+"""Where collected alarms are stored in a workspace. An alarm is trained on or is a gate clip, never both."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -25,7 +25,9 @@ def sample_clip(clip: bytes) -> list[bytes]:
     return [frames[(index + 1) * len(frames) // count - 1] for index in range(count)]
 
 
-class Shelves:
+class SampleStorage:
+    """The workspace's folders for training frames, drafts to review and gate clips."""
+
     def __init__(self, workspace: Path, classes: Sequence[str]) -> None:
         self._training = FrameStore(workspace / TRAINING, classes)
         self._review = FrameStore(workspace / REVIEW, classes)
@@ -44,18 +46,18 @@ class Shelves:
     def add_clip(self, scene: str, kind: str, clip: bytes) -> None:
         write_atomically(self._clips / kind / f"{scene}.mp4", clip)
 
-    def adopt_review(self, scene: str) -> bool:
+    def import_review(self, scene: str) -> bool:
         """Trains on a fire once a person has confirmed its boxes. Tells whether anything changed."""
-        reviewed, adopted = (
+        reviewed, imported = (
             store.folder / "labels" / f"{scene}.txt" for store in (self._review, self._training)
         )
-        if not reviewed.exists() or (adopted.exists() and adopted.read_bytes() == reviewed.read_bytes()):
+        if not reviewed.exists() or (imported.exists() and imported.read_bytes() == reviewed.read_bytes()):
             return False
         self._remove_clips(scene)
         with self._training as store:
             snapshot = (self._review.folder / "images" / f"{scene}.jpg").read_bytes()
             store.add(scene, snapshot, scene, None, confirmed=False, train_only=True)
-        write_atomically(adopted, reviewed.read_bytes())
+        write_atomically(imported, reviewed.read_bytes())
         return True
 
     def is_reviewed(self, scene: str) -> bool:
@@ -65,9 +67,9 @@ class Shelves:
         """Labels that a person wrote stay in the review folder."""
         self._remove_clips(scene)
         names = [scene, *(f"{scene}-{index}" for index in range(FRAMES_PER_CLIP + 1))]
-        for shelf in (self._training,) if self.is_reviewed(scene) else (self._training, self._review):
-            if any((shelf.folder / "images" / f"{name}.jpg").exists() for name in names):
-                with shelf as store:
+        for frames in (self._training,) if self.is_reviewed(scene) else (self._training, self._review):
+            if any((frames.folder / "images" / f"{name}.jpg").exists() for name in names):
+                with frames as store:
                     for name in names:
                         store.remove(name)
 

@@ -14,7 +14,7 @@ def describe_fleet(reports: Sequence[NodeReport]) -> str:
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     if notes := [f"{report.name}: {note}" for report in reports for note in _notes(report)]:
         lines += ["", *notes]
-    # A node's words must not steer the terminal.
+    # A node's text must not send control codes to the terminal.
     return "\n".join("".join(letter if letter.isprintable() else "?" for letter in line) for line in lines)
 
 

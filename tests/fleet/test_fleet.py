@@ -14,10 +14,10 @@ from minefire.edge.events.database import write_records
 from minefire.edge.events.event import Event, ListedRecord, Record
 from minefire.edge.updates.updater import Updater
 from minefire.fleet.collect import collect
+from minefire.fleet.marks import Extent, covered_by_mark
 from minefire.fleet.settings import FleetSettings
-from minefire.fleet.status import survey
+from minefire.fleet.status import fleet_status
 from minefire.fleet.table import describe_fleet
-from minefire.fleet.vouching import Extent, vouched_for
 from minefire.video.reader import read_frames
 from support.bundles import colour_bundle
 from support.cli import minefire
@@ -72,7 +72,7 @@ def files_of(folder):
 
 
 def test_marks_become_negatives_drafts_and_gate_clips(node, fleet, tmp_path):
-    def shelves():
+    def contents():
         folders = ("data/fleet/images", "data/fleet-review/model-labelled", "clips/calm", "clips/fire")
         return [events_in(tmp_path / folder, node) for folder in folders]
 
@@ -83,7 +83,7 @@ def test_marks_become_negatives_drafts_and_gate_clips(node, fleet, tmp_path):
         node.mark(key, verdict)
     collected = collect(fleet, tmp_path)
     assert (collected.negatives, collected.drafts, collected.clips) == (24, 1, 2)
-    assert shelves() == [{0, 1, 2}, {4}, {3}, {4}]
+    assert contents() == [{0, 1, 2}, {4}, {3}, {4}]
     rows = [row.split(",") for row in (tmp_path / "data/fleet/scenes.csv").read_text().splitlines()[1:]]
     assert len({row[1] for row in rows}) == 3 and {tuple(row[2:]) for row in rows} == {("train", "yes")}
     assert [label.read_text() for label in tmp_path.glob("data/fleet/labels/*")] == [""] * 24
@@ -98,13 +98,13 @@ def test_marks_become_negatives_drafts_and_gate_clips(node, fleet, tmp_path):
     node.mark(node.ids[0], "true")
     collected = collect(fleet, tmp_path)
     assert (collected.reviewed, collected.withdrawn) == (1, 1)
-    assert shelves() == [{1, 2, 4}, {0, 4}, {3}, {0}]
+    assert contents() == [{1, 2, 4}, {0, 4}, {3}, {0}]
     assert (tmp_path / "data/fleet/labels" / draft.name).read_text().startswith("0 ")
 
     (node.folder / f"node-state/recordings/{node.ids[5]}.mp4").write_bytes(b"rot")
     node.mark(node.ids[5], "true")
     assert len(collect(fleet, tmp_path).skipped) == 1
-    assert shelves() == [{1, 2, 4}, {0, 4}, {3}, {0}]
+    assert contents() == [{1, 2, 4}, {0, 4}, {3}, {0}]
 
 
 @pytest.mark.parametrize(
@@ -119,20 +119,20 @@ def test_marks_become_negatives_drafts_and_gate_clips(node, fleet, tmp_path):
         (alarm(-200, "fire", "true"), Extent.CLIP),
     ],
 )
-def test_a_false_mark_does_not_speak_for_another_alarm_in_the_picture(neighbour, extent):
+def test_a_false_mark_does_not_cover_another_alarm_in_the_picture(neighbour, extent):
     marked = alarm(0, "smoke", "false")
-    assert vouched_for(marked, [marked, neighbour]) == extent
+    assert covered_by_mark(marked, [marked, neighbour]) == extent
 
 
 def test_status_tells_lag_and_remembers_the_last_contact(node, fleet, tmp_path):
-    [current] = survey(fleet, tmp_path, lambda *_: bundle_hash(node.folder / "bundle"))
+    [current] = fleet_status(fleet, tmp_path, lambda *_: bundle_hash(node.folder / "bundle"))
     assert (current.lags, current.error) == (False, None)
-    [behind] = survey(fleet, tmp_path, lambda name, alias: f"the hash of {name}@{alias}")
+    [behind] = fleet_status(fleet, tmp_path, lambda name, alias: f"the hash of {name}@{alias}")
     assert "LAGS" in describe_fleet([behind])
-    assert not behind.is_well
+    assert not behind.is_healthy
 
     down = FleetSettings(nodes=dict.fromkeys(["shaft", "new"], f"http://127.0.0.1:{free_port()}"))
-    silent, never = survey(down, tmp_path, lambda *_: "")
+    silent, never = fleet_status(down, tmp_path, lambda *_: "")
     assert (silent.last_contact, never.last_contact) == (behind.last_contact, None)
     assert describe_fleet([silent, never]).count("NO CONTACT") == 2
     assert set(collect(down, tmp_path).unreachable) == {"shaft", "new"}
@@ -140,7 +140,7 @@ def test_status_tells_lag_and_remembers_the_last_contact(node, fleet, tmp_path):
 
 def test_passwords_come_from_the_environment_alone(fleet, tmp_path, monkeypatch):
     monkeypatch.setenv("MINEFIRE_NODE_PASSWORD", "wrong")
-    assert "MINEFIRE_NODE_PASSWORD" in survey(fleet, tmp_path, None)[0].error
+    assert "MINEFIRE_NODE_PASSWORD" in fleet_status(fleet, tmp_path, None)[0].error
     with pytest.raises(MinefireError, match="password out of this address"):
         validated(FleetSettings, {"nodes": {"a": "http://u:p@node.example"}}, "params.yaml")
 
@@ -175,5 +175,5 @@ def test_the_commands_over_tls_bring_a_real_alarm_home(tmp_path, monkeypatch):
         assert "belt: fire alarm" in minefire("fleet", "status", cwd=tmp_path).stdout
         collected = json.loads(minefire("fleet", "collect", "--json", cwd=tmp_path).stdout)
         assert collected["negatives"] > 1
-        [untrusting] = survey(FleetSettings(nodes=fleet["nodes"]), tmp_path, None)
+        [untrusting] = fleet_status(FleetSettings(nodes=fleet["nodes"]), tmp_path, None)
         assert "CERTIFICATE_VERIFY_FAILED" in untrusting.error

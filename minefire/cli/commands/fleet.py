@@ -18,20 +18,20 @@ app.add_typer(group, name="fleet")
 @group.command()
 def status(as_json: JsonFlag = False) -> None:
     """Show each node's model, cameras and faults. Exits with 1 if one is silent, faulty or lags."""
-    from minefire.fleet.status import survey
+    from minefire.fleet.status import fleet_status
     from minefire.fleet.table import describe_fleet
 
-    reports = survey(_params().fleet, Path.cwd(), _registered_hash)
+    reports = fleet_status(_params().fleet, Path.cwd(), _registered_hash)
     if as_json:
         print_json([report.model_dump(mode="json") for report in reports])
     else:
         print(describe_fleet(reports))
-    raise typer.Exit(0 if all(report.is_well for report in reports) else 1)
+    raise typer.Exit(0 if all(report.is_healthy for report in reports) else 1)
 
 
 @group.command()
 def collect(as_json: JsonFlag = False) -> None:
-    """Bring home the alarms that operators marked. Exits with 1 if some could not be fetched."""
+    """Download the alarms that operators marked. Exits with 1 if some could not be fetched."""
     from dataclasses import asdict
 
     from minefire.fleet.collect import collect as collect_from
