@@ -1,8 +1,8 @@
 """One camera's alarms: frames and detections in, starts and ends of alarms out."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
 
+from minefire.alarms.active import ActiveAlarms, Alarm, AlarmChange, Sighting
 from minefire.alarms.history import Box, History
 from minefire.alarms.masks import Masks
 from minefire.alarms.settings import AlarmSettings
@@ -23,35 +23,16 @@ _SUSPICIOUS = 0.6
 _SUSPICION_SECONDS = 5.0
 
 
-@dataclass(frozen=True)
-class Alarm:
-    label: str
-    score: float
-    box: Box
-    acknowledged: bool = False
-
-
-@dataclass(frozen=True)
-class AlarmChange:
-    started: bool
-    label: str
-    seconds: float
-    score: float
-    box: Box
-
-
 class AlarmMonitor:
-    """Keeps at most one alarm for each label. Times are seconds on any one clock. Not thread-safe."""
+    """Turns one camera's frames into alarms. Times are seconds on any one clock. Not thread-safe."""
 
     def __init__(self, settings: AlarmSettings, thresholds: Mapping[str, float]) -> None:
         self.visible: list[Detection] = []
         self.muted_until: float | None = None
         self._settings = settings
         self._masks = Masks(settings.masks)
-        self._alarms: dict[str, Alarm] = {}
-        # Time passes here only while the camera sees: a blind one cannot say that a fire is out.
+        self._alarms = ActiveAlarms(settings.clear_seconds)
         self._watched = 0.0
-        self._signs: dict[str, tuple[float, Detection]] = {}
         self._suspects: dict[str, tuple[float, Detection]] = {}
         self._view = ViewWatch()
         self._last: tuple[float, tuple[int, ...]] | None = None
@@ -65,7 +46,7 @@ class AlarmMonitor:
 
     @property
     def active(self) -> list[Alarm]:
-        return list(self._alarms.values())
+        return self._alarms.alarms
 
     @property
     def fault(self) -> ViewFault | None:
@@ -75,11 +56,13 @@ class AlarmMonitor:
         factor = _SENSITIVITIES[self._settings.sensitivity][0]
         self._thresholds = {label: factor * max(score, 0.02) for label, score in thresholds.items()}
 
-    def acknowledge(self, label: str | None = None) -> None:
-        """Records that someone has seen the alarm, or all of them. It stays on until its cause has gone."""
-        for alarm in self.active:
-            if label in (None, alarm.label):
-                self._alarms[alarm.label] = replace(alarm, acknowledged=True)
+    def acknowledge(self, alarm_id: int) -> None:
+        """Records that someone has seen the alarm at its present size. It stays on until its cause goes."""
+        self._alarms.acknowledge(alarm_id)
+
+    def resume(self, label: str, box: Box) -> int:
+        """Takes up an alarm that was on before a restart, and returns its id."""
+        return self._alarms.resume(label, box, self._watched)
 
     def mute(self, until: float | None) -> None:
         """Evidence still builds up, so a fire that outlasts the mute alarms at once."""
@@ -108,7 +91,13 @@ class AlarmMonitor:
             if not track.unseen_seconds
             and (track.evidence >= 1 or track.detection.score >= self._thresholds[track.detection.label])
         ]
-        return self._decide(seconds, self._confirmed(step, (0, 0, width, height)))
+        if self._view.seeing:
+            self._watched += step
+        sightings = self._sightings((0, 0, width, height))
+        if self.muted_until is not None:
+            return self._alarms.end_all(seconds)
+        self._alarms.follow(self._history.follow)
+        return self._alarms.update(seconds, self._watched, sightings, max(width, height))
 
     def _advance(self, seconds: float, shape: tuple[int, ...]) -> float | None:
         """The time that this frame stands for, or None if it comes too soon after the last."""
@@ -125,40 +114,22 @@ class AlarmMonitor:
         self._history = History()
         self._tracker = Tracker(self._history)
 
-    def _confirmed(self, step: float, whole_view: Box) -> dict[str, Detection]:
-        if self._view.seeing:
-            self._watched += step
-        found = [
-            (track.evidence, track.detection) for track in self._tracker.tracks if not track.unseen_seconds
-        ]
-        if self._view.filled:
-            found.append((1, Detection("smoke", 0.0, whole_view)))
-        confirmed = {}
+    def _sightings(self, whole_view: Box) -> list[Sighting]:
+        """Strongest first."""
+        sightings = []
         if self._view.fault in ("covered", "blinded"):  # Perhaps by the very thing under suspicion
-            since = self._watched - _SUSPICION_SECONDS
-            confirmed = {label: suspect for label, (when, suspect) in self._suspects.items() if when > since}
-        for evidence, detection in sorted(found):
-            if evidence >= _KEEPS_ALARM:
-                self._signs[detection.label] = (self._watched, detection)
-            if evidence >= _SUSPICIOUS:
-                self._suspects[detection.label] = (self._watched, detection)
-            if evidence >= 1:
-                confirmed[detection.label] = detection
-        return confirmed
-
-    def _decide(self, seconds: float, confirmed: dict[str, Detection]) -> list[AlarmChange]:
-        muted, changes = self.muted_until is not None, []
-        for alarm in self.active:
-            when, sign = self._signs[alarm.label]
-            if muted or (
-                self._watched - when >= self._settings.clear_seconds and alarm.label not in confirmed
-            ):
-                del self._alarms[alarm.label]
-                changes.append(AlarmChange(False, alarm.label, seconds, alarm.score, alarm.box))
-            else:
-                self._alarms[alarm.label] = replace(alarm, score=sign.score, box=sign.box)
-        for label, score, box in confirmed.values():
-            if not muted and label not in self._alarms:
-                self._alarms[label] = Alarm(label, score, box)
-                changes.append(AlarmChange(True, label, seconds, score, box))
-        return changes
+            sightings += [
+                Sighting(suspect, f"The camera was {self._view.fault} while {suspect.label} was suspected.")
+                for when, suspect in self._suspects.values()
+                if when > self._watched - _SUSPICION_SECONDS
+            ]
+        for track in sorted(self._tracker.tracks, key=lambda track: -track.evidence):
+            if not track.unseen_seconds and track.evidence >= _KEEPS_ALARM:
+                reason = f"The detector keeps finding {track.detection.label} here."
+                sightings.append(Sighting(track.detection, reason if track.evidence >= 1 else None))
+                if track.evidence >= _SUSPICIOUS:
+                    self._suspects[track.detection.label] = (self._watched, track.detection)
+        if self._view.filled:
+            reason = "Nearly all detail has faded from the view, with the lights still on."
+            sightings.append(Sighting(Detection("smoke", 0.0, whole_view), reason))
+        return sightings

@@ -55,13 +55,17 @@ def replay(
     monitor, result = AlarmMonitor(settings, detector.manifest.alarm_thresholds), Replay()
 
     def watch() -> Iterator[tuple[float, Pixels]]:
-        alarms: dict[str, Span] = {}
+        alarms: dict[int, Span] = {}
         faults: dict[str, Span] = {}
         for seconds, frame in progress(read_frames(video, fps), video.name, unit=" frames"):
             monitor.update(seconds, frame, detector(frame, min_score=monitor.min_score))
             result.seconds = round(seconds, 3)
-            _extend(result.alarms, alarms, [alarm.label for alarm in monitor.active], result.seconds)
-            _extend(result.faults, faults, [monitor.fault] if monitor.fault else [], result.seconds)
+            _extend(
+                result.alarms, alarms, {alarm.id: alarm.label for alarm in monitor.active}, result.seconds
+            )
+            _extend(
+                result.faults, faults, {monitor.fault: monitor.fault} if monitor.fault else {}, result.seconds
+            )
             yield seconds, frame
 
     if annotated:
@@ -71,20 +75,20 @@ def replay(
     return result
 
 
-def _extend(spans: list[Span], ongoing: dict[str, Span], labels: list[str], seconds: float) -> None:
+def _extend(spans: list[Span], ongoing: dict[Any, Span], labels: dict[Any, str], seconds: float) -> None:
     """Brings `spans`, and those of them that are `ongoing`, up to a moment at which `labels` are on."""
-    for label, span in list(ongoing.items()):
+    for key, span in list(ongoing.items()):
         span.end_s = seconds
-        if label not in labels:
-            del ongoing[label]
-    for label in labels:
-        if label not in ongoing:
-            ongoing[label] = Span(label, seconds, seconds)
-            spans.append(ongoing[label])
+        if key not in labels:
+            del ongoing[key]
+    for key, label in labels.items():
+        if key not in ongoing:
+            ongoing[key] = Span(label, seconds, seconds)
+            spans.append(ongoing[key])
 
 
 def _annotate(frame: Pixels, seconds: float, monitor: AlarmMonitor) -> Pixels:
-    states = [f"{alarm.label.upper()} ALARM" for alarm in monitor.active]
+    states = sorted({f"{alarm.label.upper()} ALARM" for alarm in monitor.active})
     if monitor.fault:
         states.append(f"camera {monitor.fault}")
     colour = _RED if monitor.active else _AMBER if monitor.fault else _GREY

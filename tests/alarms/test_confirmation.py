@@ -32,7 +32,7 @@ def shaken(frames):
 @pytest.mark.parametrize("seed", range(3))
 def test_burning_alarms_once_within_five_seconds(kind, seed):
     (change,) = watch(clip(kind, 6, seed=seed))
-    assert (change.started, change.label) == (True, kind)
+    assert (change.started, change.alarm.label) == (True, kind)
     assert 1 <= change.seconds <= 5
 
 
@@ -45,13 +45,13 @@ def test_lights_stay_quiet_although_the_detector_is_sure(kind, seed):
 @pytest.mark.parametrize("kind", ["fire", "smoke"])
 def test_without_motion_only_a_clear_detection_alarms(kind):
     assert watch(held_still(kind, 15, score=0.35)) == []
-    assert [change.label for change in watch(held_still(kind, 10, score=0.9))] == [kind]
+    assert [change.alarm.label for change in watch(held_still(kind, 10, score=0.9))] == [kind]
 
 
 @pytest.mark.parametrize("kind", ["fire", "smoke"])
 def test_camera_shake_neither_fakes_nor_hides_motion(kind):
     assert watch(shaken(held_still(kind, 8, score=0.35))) == []
-    assert [change.label for change in watch(shaken(clip(kind, 6)))] == [kind]
+    assert [change.alarm.label for change in watch(shaken(clip(kind, 6)))] == [kind]
 
 
 def test_the_glow_of_headlights_that_pass_under_a_grey_wall_is_not_smoke():
@@ -101,7 +101,7 @@ def test_higher_sensitivity_alarms_sooner():
 @pytest.mark.parametrize("kind", ["fire", "smoke"])
 def test_a_class_of_any_name_can_alarm(kind):
     monitor = AlarmMonitor(AlarmSettings(), {"brand": 0.3})
-    assert [change.label for change in watch(clip(kind, 6, label="brand"), monitor)] == ["brand"]
+    assert [change.alarm.label for change in watch(clip(kind, 6, label="brand"), monitor)] == ["brand"]
 
 
 @pytest.mark.parametrize("video", ["calm-room.mp4", "calm-car-park.mp4"])

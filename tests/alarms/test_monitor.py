@@ -30,9 +30,9 @@ def test_an_alarm_rides_out_a_lull_and_ends_after_the_fire():
 def test_an_acknowledged_alarm_stays_on_and_the_next_one_is_new():
     monitor = new_monitor(clear_seconds=1)
     watch(clip("fire", 4), monitor)
-    monitor.acknowledge("smoke")
+    monitor.acknowledge(monitor.active[0].id + 1)
     assert [alarm.acknowledged for alarm in monitor.active] == [False]
-    monitor.acknowledge()
+    monitor.acknowledge(monitor.active[0].id)
     assert watch(clip("fire", 2, start=4), monitor) == []
     assert [alarm.acknowledged for alarm in monitor.active] == [True]
     watch(chain(clip("empty", 3, start=6), clip("fire", 6, start=9)), monitor)

@@ -91,7 +91,7 @@ def test_smoke_that_fills_the_view_alarms_without_the_detector(filling_seconds):
     frames = filmed(
         lambda now: ROADWAY + min(now / filling_seconds, 1) * (130.0 - ROADWAY), filling_seconds + 10
     )
-    assert [(change.started, change.label) for change in watch(frames, monitor)] == [(True, "smoke")]
+    assert [(change.started, change.alarm.label) for change in watch(frames, monitor)] == [(True, "smoke")]
     assert monitor.fault == "covered"
 
 
@@ -105,4 +105,4 @@ def test_an_alarm_lasts_while_the_view_is_lost():
 def test_a_suspected_fire_that_blinds_the_camera_alarms():
     needed = watch(clip("fire", 5))[0].seconds
     changes = watch(chain(clip("fire", needed), filmed(flat(255), 6, start=needed)))
-    assert [(change.label, change.seconds > needed + 1) for change in changes] == [("fire", True)]
+    assert [(change.alarm.label, change.seconds > needed + 1) for change in changes] == [("fire", True)]
