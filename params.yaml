@@ -65,7 +65,7 @@ registry:
 run_studies: []              # ablation, comparison
 
 studies:                     # Changes to the papers' recipes: for every row, then by model
-  recipe:
+  recipe:                    # Small enough for a CPU. Muon needs far fewer epochs than SGD.
     width: 0.25
     image_size: 128
     epochs: 6

@@ -13,9 +13,9 @@ from minefire.flows.notify import notify, notify_of_failure
 from minefire.flows.tasks import collect_from_fleet, plan_stages, retried, run_stage, transfer
 from minefire.pipeline.dvc import DvcError, Plan, Stage, imported_sources
 from minefire.pipeline.processes.environment import FOLDER, MLFLOW_PAGE
-from minefire.pipeline.publication import Publication
 from minefire.pipeline.settings import Params, load_params
-from minefire.pipeline.workspace import DATA_STAGES, PARAMS, WorkspaceBusyError, hold
+from minefire.pipeline.summary import RunSummary
+from minefire.pipeline.workspace import DATA_STAGES, PARAMS, WorkspaceBusyError, lock_workspace
 
 _STUDY_STAGES = ("study@", "publish_study@")
 
@@ -25,7 +25,7 @@ def retrain(studies: bool = False) -> State[Any] | None:
     """Trains, gates and publishes the candidates. With `studies`, also runs those in `run_studies`."""
     os.chdir(os.environ.get(FOLDER, "."))
     try:
-        with hold():
+        with lock_workspace():
             _run(load_params(PARAMS), studies)
     except WorkspaceBusyError as error:
         return Cancelled(message=str(error))
@@ -56,22 +56,22 @@ def _run(params: Params, studies: bool) -> None:
                 due = [each.name for each in stages if each.is_due]
                 retried(spread, params.retraining)(params, due, plan.remote)
         elif stage.name == "publish":
-            _announce(params, Publication.load())
+            _announce(params, RunSummary.load())
     if plan.remote:
         move("push", [stage.name for stage in stages])
 
 
-def _announce(params: Params, publication: Publication) -> None:
+def _announce(params: Params, result: RunSummary) -> None:
     links = []
     if page := os.environ.get(MLFLOW_PAGE):
-        for name, run_id in publication.runs.items():
-            run = f"{page}/#/experiments/{publication.experiment_id}/runs/{run_id}"
+        for name, run_id in result.runs.items():
+            run = f"{page}/#/experiments/{result.experiment_id}/runs/{run_id}"
             links.append(f"- {name}: [MLflow run]({run}), [reports]({run}/artifacts)")
-    indented = [f"    {line}" for line in publication.summary.splitlines()]
+    indented = [f"    {line}" for line in result.summary.splitlines()]
     create_markdown_artifact("\n".join([*links, "", "Summary:", "", *indented]), key="summary")
-    if publication.promoted:
-        text = f"{params.registry.name} version {publication.promoted} is the new champion."
-        notify("promoted", text, model=params.registry.name, version=publication.promoted)
+    if result.promoted:
+        text = f"{params.registry.name} version {result.promoted} is the new champion."
+        notify("promoted", text, model=params.registry.name, version=result.promoted)
 
 
 def main() -> None:

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from minefire.core.errors import MinefireError
-from minefire.pipeline.processes.environment import FOLDER, credentials, own_programs_first, pool_name
+from minefire.pipeline.processes.children import child_process
+from minefire.pipeline.processes.environment import FOLDER, credentials, installation_path, pool_name
 from minefire.pipeline.processes.servers import (
     MLFLOW_STORE,
     PREFECT_HOME,
@@ -17,7 +18,6 @@ from minefire.pipeline.processes.servers import (
     running_servers,
     served_addresses,
 )
-from minefire.pipeline.processes.tether import tethered
 from minefire.pipeline.settings import Params
 from minefire.registry.embedded import DATABASE, MOVED
 from minefire.registry.migrate import migrate
@@ -79,7 +79,9 @@ def _keep_working(pool: str, folder: Path, servers: Sequence[Server] = ()) -> No
         "PREFECT_WORKER_QUERY_SECONDS": "3",
     }
     while True:
-        with tethered(command, env=os.environ | own_programs_first() | settings, stdout=sys.stderr) as worker:
+        with child_process(
+            command, env=os.environ | installation_path() | settings, stdout=sys.stderr
+        ) as worker:
             while worker.poll() is None:
                 for server in servers:
                     server.check()

@@ -1,4 +1,4 @@
-"""Hands each model that needs training to a work pool, and gathers the results."""
+"""Hands each model that needs training to a work pool, and fetches the results."""
 
 import time
 from collections import Counter
@@ -11,7 +11,7 @@ from prefect.deployments import run_deployment
 from prefect.exceptions import ObjectNotFound
 
 from minefire.core.errors import MinefireError
-from minefire.pipeline.assignments import Assignment, gather, plan_assignments
+from minefire.pipeline.remote_jobs import RemoteJob, fetch_result, plan_remote_jobs
 from minefire.pipeline.settings import Params
 from minefire.pipeline.workspace import PARAMS
 from minefire.registry.store import Registry
@@ -31,10 +31,10 @@ def spread(params: Params, due_stages: list[str], remote: dict[str, str]) -> Non
                 "with a store of its own. See docs/deployment.md."
             )
         missing = [
-            each for each in plan_assignments(params, due_stages, remote) if not gather(registry, each)
+            each for each in plan_remote_jobs(params, due_stages, remote) if not fetch_result(registry, each)
         ]
         _ = registry.experiment_id  # Made once here, or the workers would race to make it.
-        running = {_submit(assignment, params): assignment for assignment in missing}
+        running = {_submit(remote_job, params): remote_job for remote_job in missing}
         crashes: Counter[str] = Counter()
         failures = []
         while running:
@@ -44,33 +44,33 @@ def spread(params: Params, due_stages: list[str], remote: dict[str, str]) -> Non
             for run_id, state in states.items():
                 if state is None or not state.is_final():
                     continue
-                assignment = running.pop(run_id)
-                if gather(registry, assignment):
-                    log.info("%s is back; %d to go.", assignment.name, len(running))
-                elif state.is_crashed() and crashes[assignment.name] < params.retraining.retries:
-                    crashes[assignment.name] += 1
-                    log.warning("The worker with %s was lost.", assignment.name)
-                    running[_submit(assignment, params)] = assignment
+                remote_job = running.pop(run_id)
+                if fetch_result(registry, remote_job):
+                    log.info("%s is back; %d to go.", remote_job.name, len(running))
+                elif state.is_crashed() and crashes[remote_job.name] < params.retraining.retries:
+                    crashes[remote_job.name] += 1
+                    log.warning("The worker with %s was lost.", remote_job.name)
+                    running[_submit(remote_job, params)] = remote_job
                 else:
-                    failures.append(f"{assignment.name}: {state.message}")
+                    failures.append(f"{remote_job.name}: {state.message}")
         if failures:
             raise MinefireError("Training failed on a worker. What finished is kept.\n" + "\n".join(failures))
 
 
-def _submit(assignment: Assignment, params: Params) -> UUID:
+def _submit(remote_job: RemoteJob, params: Params) -> UUID:
     """Adopts a run that an earlier, killed parent left behind, or else starts one."""
-    same = {"name": {"any_": [assignment.name]}, "state": {"type": {"any_": _UNFINISHED}}}
+    same = {"name": {"any_": [remote_job.name]}, "state": {"type": {"any_": _UNFINISHED}}}
     with get_client(sync_client=True) as client:
         if unfinished := client.read_flow_runs(flow_run_filter=FlowRunFilter.model_validate(same), limit=1):
             return unfinished[0].id
-    pool = "gpu" if assignment.job.recipe.model in params.workers.gpu_models else "cpu"
-    get_run_logger().info("%s waits for a `minefire worker %s`.", assignment.name, pool)
+    pool = "gpu" if remote_job.job.recipe.model in params.workers.gpu_models else "cpu"
+    get_run_logger().info("%s waits for a `minefire worker %s`.", remote_job.name, pool)
     try:
         run: Any = run_deployment(
             f"minefire-train/{pool}",
             # As text, because PostgreSQL reorders an object's keys and so would change the recipe's hash.
-            parameters={"assignment": assignment.model_dump_json()},
-            flow_run_name=assignment.name,
+            parameters={"remote_job": remote_job.model_dump_json()},
+            flow_run_name=remote_job.name,
             timeout=0,
         )
     except ObjectNotFound:

@@ -19,12 +19,12 @@ def retried(step: Task[..., Any], settings: RetrainingSettings) -> Task[..., Any
     return step.with_options(
         retries=settings.retries,
         retry_delay_seconds=settings.retry_seconds,
-        retry_condition_fn=_may_pass,
+        retry_condition_fn=_is_transient,
         cache_policy=NO_CACHE,
     )
 
 
-def _may_pass(task: Any, task_run: Any, state: State[Any]) -> bool:
+def _is_transient(task: Any, task_run: Any, state: State[Any]) -> bool:
     return isinstance(state.data, TransientError)
 
 

@@ -7,26 +7,31 @@ from prefect import flow, get_run_logger, task
 
 from minefire.core.settings import validated
 from minefire.flows.tasks import retried, transfer
-from minefire.pipeline.dvc import borrowed_remote
+from minefire.pipeline.dvc import temporary_remote
 from minefire.pipeline.processes.environment import FOLDER
-from minefire.pipeline.workspace import hold
+from minefire.pipeline.workspace import lock_workspace
 
 
 @flow(name="minefire-train")
-def train(assignment: str) -> None:
+def train(remote_job: str) -> None:
     """Started by `minefire-retrain` when `workers.spread` is set."""
-    from minefire.pipeline.assignments import POINTER, Assignment, carry_out, point_at_data  # Imports PyTorch
+    from minefire.pipeline.remote_jobs import (  # Imports PyTorch
+        POINTER,
+        RemoteJob,
+        run_remote_job,
+        write_data_pointer,
+    )
 
     os.chdir(os.environ[FOLDER])
-    given = validated(Assignment, json.loads(assignment), "the assignment")
+    given = validated(RemoteJob, json.loads(remote_job), "the job")
     log = get_run_logger()
 
     @task(name="train", task_run_name="train")
     def train_and_send() -> None:
-        carry_out(given, lambda figures: log.info("Epoch %d: loss %.4f", figures["epoch"], figures["loss"]))
+        run_remote_job(given, lambda row: log.info("Epoch %d: loss %.4f", row["epoch"], row["loss"]))
 
-    with hold():
-        point_at_data(given)
-        with borrowed_remote(given.remote):
+    with lock_workspace():
+        write_data_pointer(given)
+        with temporary_remote(given.remote):
             retried(transfer, given.retraining)("pull", ["--force", str(POINTER)])
         retried(train_and_send, given.retraining)()

@@ -14,7 +14,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from minefire.bench.processes import MINEFIRE
 from minefire.core.errors import MinefireError
-from minefire.pipeline.processes.tether import tethered
+from minefire.pipeline.processes.children import child_process
 
 MAX_P99_MS, MIN_FPS = 250, 4.9
 _WARM_UP_SECONDS, _SAMPLE_SECONDS = 10, 5
@@ -74,7 +74,7 @@ def watch(bundle: Path, clips: Sequence[Path], cameras: int, seconds: float) -> 
         settings, log = Path(scratch, "node.yaml"), Path(scratch, "log")
         settings.write_text(json.dumps({"model": str(bundle.resolve()), "cameras": sources, "page": port}))
         command = [*MINEFIRE, "edge", "run", str(settings)]
-        with log.open("wb") as output, tethered(command, stdout=output, stderr=subprocess.STDOUT):
+        with log.open("wb") as output, child_process(command, stdout=output, stderr=subprocess.STDOUT):
             time.sleep(_WARM_UP_SECONDS)
             try:
                 samples = [_scrape(port)]

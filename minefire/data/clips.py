@@ -88,7 +88,8 @@ def _described(clips: dict[str, Clip], table: Path, folder: Path) -> dict[str, C
     rows = [row for row in parse_table(_read_text(table), "clip") if row.get("clip")]
     if rows and not any({"onset_s", "scene", "split"} & row.keys() for row in rows):
         raise LabelError("it has none of the columns `onset_s`, `scene` and `split`")
-    described, unmatched = {}, []
+    described: dict[str, Clip] = {}
+    unmatched = []
     for row in rows:
         written = os.path.normpath(row["clip"].replace("\\", "/"))
         exact = _absolute(table.parent / written)

@@ -1,6 +1,6 @@
 """The `data:` section of params.yaml."""
 
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
@@ -9,6 +9,10 @@ from minefire.core.settings import Settings
 
 DEFAULT_CLASSES = ("fire", "smoke")
 DROP = "drop"
+
+# In a workspace, these are read without being listed.
+FLEET_SOURCE = Path("data/fleet")
+CLIPS = Path("clips")
 
 Unlabelled = Literal["set-aside", "negative"]
 Share = Annotated[float, Field(ge=0, le=1)]

@@ -13,8 +13,7 @@ from minefire.models.weights import locate_weights
 from minefire.pipeline.settings import load_params
 from minefire.pipeline.workspace import PARAMS, is_workspace
 from minefire.registry.aliases import CHAMPION
-from minefire.registry.faults import without_credentials
-from minefire.registry.store import NoRegistryError, Registry
+from minefire.registry.store import NoRegistryError, Registry, without_credentials
 from minefire.runtime.detector import Detector
 
 

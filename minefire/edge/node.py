@@ -14,12 +14,13 @@ from minefire.edge.metrics import Metrics
 from minefire.edge.outputs.courier import Courier
 from minefire.edge.outputs.mqtt import Mqtt
 from minefire.edge.outputs.webhook import Webhook
-from minefire.edge.settings import FOLLOWED_ALIAS, NodeSettings
+from minefire.edge.settings import NodeSettings
 from minefire.edge.shadow import Shadow
 from minefire.edge.status import NodeStatus, Problem
 from minefire.edge.updates.model import Model
 from minefire.edge.updates.updater import Updater
 from minefire.edge.workers import Workers
+from minefire.runtime.locate import FOLLOWED_ALIAS
 
 _MAX_THREADS = 4  # A small model gains nothing from more.
 _SAVE_AGAIN_SECONDS = 5

@@ -30,12 +30,12 @@ from minefire.edge.setting_types import (
     is_loopback,
     reveal,
 )
+from minefire.runtime.locate import FOLLOWED_ALIAS
 from minefire.runtime.replay import ANALYSIS_FPS
 
 MAX_CAMERAS = 64
 MAX_CLIP_SIDE_SECONDS = 60
 MIN_PASSWORD_LENGTH = 12
-FOLLOWED_ALIAS = re.compile(r"models:/([^/@]+)@([\w-]+)")
 
 
 class Analysis(AlarmSettings):

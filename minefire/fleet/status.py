@@ -9,11 +9,11 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from minefire.core.errors import MinefireError
-from minefire.edge.settings import FOLLOWED_ALIAS
 from minefire.edge.status import NodeStatus
 from minefire.fleet.client import connect
 from minefire.fleet.settings import FleetSettings
 from minefire.fleet.state_file import StateFile
+from minefire.runtime.locate import FOLLOWED_ALIAS
 
 _AT_ONCE = 32
 

@@ -14,20 +14,24 @@ from dvc.lock import LockError
 from dvc.repo import Repo
 
 from minefire.core.errors import MinefireError, TransientError
-from minefire.pipeline.processes.relay import relay
+from minefire.pipeline.processes.output import run_logged
 
 # A stage that asked for another try, or that the system killed, as it does when memory runs out
-_MAY_PASS = re.compile(r"exited with (75|137|-9)\b|Unable to acquire lock")
+_TRANSIENT = re.compile(r"exited with (75|137|-9)\b|Unable to acquire lock")
 _PUBLIC_KEYS = ("url", "endpointurl", "region")  # Of a remote's settings
 _REMOTE_COMMANDS = ("push", "pull", "update")
 
 
 class Stage(NamedTuple):
+    """One stage of dvc.yaml."""
+
     name: str
-    is_due: bool  # It has changed, or something that it depends on may yet
+    is_due: bool  # It has changed, or a stage before it has
 
 
 class Plan(NamedTuple):
+    """What a run has to do."""
+
     stages: list[Stage]  # In the order to run them
     remote: dict[str, str]  # Where the default remote is, without credentials; empty if there is none
 
@@ -36,8 +40,8 @@ class DvcError(MinefireError):
     """A DVC command failed. Its messages have been passed on."""
 
 
-class PassingDvcError(DvcError, TransientError):
-    pass
+class TransientDvcError(DvcError, TransientError):
+    """A DVC command failed for a reason that is worth a retry."""
 
 
 @contextmanager
@@ -85,11 +89,11 @@ def data_stores() -> list[dict[str, Any]]:
 
 
 @contextmanager
-def borrowed_remote(remote: Mapping[str, Any]) -> Iterator[None]:
+def temporary_remote(remote: Mapping[str, Any]) -> Iterator[None]:
     """Makes `remote` the default in the working folder, for the length of the block."""
     config = Config(".dvc")
     with config.edit("local") as local:
-        local["core"]["remote"], local["remote"]["borrowed"] = "borrowed", dict(remote)
+        local["core"]["remote"], local["remote"]["temporary"] = "temporary", dict(remote)
     try:
         yield
     finally:
@@ -97,10 +101,10 @@ def borrowed_remote(remote: Mapping[str, Any]) -> Iterator[None]:
 
 
 def run_dvc(*arguments: str, on_line: Callable[[str], None] = lambda line: None, echo: bool = True) -> None:
-    status, tail = relay([sys.executable, "-m", "dvc", *arguments], on_line, echo)
+    status, tail = run_logged([sys.executable, "-m", "dvc", *arguments], on_line, echo)
     if status != 0:
-        may_pass = status < 0 or arguments[0] in _REMOTE_COMMANDS or _MAY_PASS.search(tail)
-        raise (PassingDvcError if may_pass else DvcError)(_cause(tail))
+        is_transient = status < 0 or arguments[0] in _REMOTE_COMMANDS or _TRANSIENT.search(tail)
+        raise (TransientDvcError if is_transient else DvcError)(_cause(tail))
 
 
 def _cause(tail: str) -> str:

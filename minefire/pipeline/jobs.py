@@ -21,6 +21,8 @@ log = logging.getLogger(__name__)
 
 
 class Job(Settings):
+    """One model to train."""
+
     recipe: Recipe
     row: str | None = None  # A study's row; None for a candidate
     start_run: str | None = None  # The MLflow run that holds the file named in `recipe.weights`

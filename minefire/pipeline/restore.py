@@ -9,7 +9,7 @@ from ruamel.yaml import YAML
 from minefire.core.errors import MinefireError
 from minefire.core.files import atomic_folder
 from minefire.data.dataset import Dataset
-from minefire.pipeline.dvc import DvcError, borrowed_remote, data_stores, run_dvc
+from minefire.pipeline.dvc import DvcError, data_stores, run_dvc, temporary_remote
 from minefire.pipeline.lineage import LINEAGE_PATH
 from minefire.pipeline.scaffold import make_workspace
 from minefire.pipeline.workspace import DATA_STAGES, DATASET_FILE, PARAMS, SCRATCH, STAGES
@@ -50,7 +50,7 @@ def _pull(folder: Path, version: Version) -> None:
     stores = data_stores()
     with contextlib.chdir(folder):
         for store in stores:
-            with contextlib.suppress(DvcError), borrowed_remote(store):
+            with contextlib.suppress(DvcError), temporary_remote(store):
                 run_dvc("pull", *DATA_STAGES, echo=False)
                 return
     raise MinefireError(

@@ -10,9 +10,8 @@ from ruamel.yaml import YAML
 
 from minefire.core.errors import MinefireError
 from minefire.core.files import write_atomically
-from minefire.pipeline.workspace import PARAMS, SCRATCH, STAGES
+from minefire.pipeline.workspace import PARAMS, SCRATCH, STAGES, TEMPLATE
 
-_HERE = Path(__file__).parent
 _DVC_FILES = {"dvcignore": Path(".dvcignore"), "config": Path(".dvc/config")}
 _GITIGNORE = (
     "/outputs/\n/.minefire/\n/.dvc/cache/\n/.dvc/tmp/\n/.dvc/config.local\n/mlflow.db*\n/mlartifacts/\n"
@@ -33,8 +32,8 @@ def profile_params(profile: str, sources: Sequence[str]) -> str:
     """The text of params.yaml. Values are replaced one by one, which keeps the comments."""
     yaml = YAML()
     yaml.width = 200
-    params = yaml.load(_HERE / "template/params.yaml")
-    for section, changes in yaml.load(_HERE / f"profiles/{profile}.yaml").items():
+    params = yaml.load(TEMPLATE / "params.yaml")
+    for section, changes in yaml.load(TEMPLATE.parent / f"profiles/{profile}.yaml").items():
         if isinstance(changes, dict):
             params[section].update(changes)
         else:
@@ -64,7 +63,7 @@ def make_workspace(folder: Path, params: str) -> None:
             raise MinefireError(
                 f"{folder / name}: exists already, and is left as it is. Choose a new folder."
             )
-    write_atomically(folder / STAGES, (_HERE / "template/stages.yaml").read_bytes())
+    write_atomically(folder / STAGES, (TEMPLATE / "stages.yaml").read_bytes())
     set_up_dvc(folder)
     if not (folder / ".gitignore").exists():
         write_atomically(folder / ".gitignore", _GITIGNORE)
@@ -77,4 +76,4 @@ def make_workspace(folder: Path, params: str) -> None:
 
 def set_up_dvc(folder: Path) -> None:
     for template, name in _DVC_FILES.items():
-        write_atomically(folder / name, (_HERE / "template" / template).read_bytes())
+        write_atomically(folder / name, (TEMPLATE / template).read_bytes())

@@ -27,20 +27,28 @@ Overrides = Annotated[dict[str, Any], BeforeValidator(lambda changes: {} if chan
 
 
 class DemoSettings(Settings):
+    """`demo:`, the generated scenes."""
+
     images: int = Field(0, ge=0, le=100_000)
     seed: int = Field(0, ge=0)
 
 
 class TrainingSettings(Settings):
+    """`training:`, what all candidates share."""
+
     from_champion: bool
     processes: int = Field(1, ge=1, le=64)
 
 
 class ExportSettings(Settings):
+    """`export:`, the precisions to try."""
+
     precisions: tuple[Precision, ...] = ("fp32", "fp16", "int8")
 
 
 class RetrainingSettings(Settings):
+    """`retraining:`, the schedule and retries."""
+
     cron: str | None = None
     timezone: str = "UTC"
     retries: int = Field(3, ge=0, le=100)
@@ -67,12 +75,14 @@ class RetrainingSettings(Settings):
 
 
 class WorkerSettings(Settings):
+    """`workers:`, training on other machines."""
+
     spread: bool = False
     gpu_models: tuple[str, ...] = ()
 
 
 class Params(Settings):
-    """The sections without a default are those that dvc.yaml names, and DVC cannot do without."""
+    """All of params.yaml. The sections that dvc.yaml names have no default, because DVC needs them."""
 
     data: DataSettings
     demo: DemoSettings

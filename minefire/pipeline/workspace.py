@@ -1,4 +1,4 @@
-"""What lies where in a workspace, which is always the working folder, and who may use it."""
+"""The layout of a workspace, which is always the working folder, and its lock."""
 
 import os
 import shutil
@@ -9,13 +9,10 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from minefire.core.errors import MinefireError
-from minefire.core.settings import read_yaml, validated
-from minefire.registry.settings import RegistrySettings
 
 PARAMS = Path("params.yaml")
 STAGES = Path("dvc.yaml")
-FLEET_SOURCE = Path("data/fleet")
-CLIPS = Path("clips")
+TEMPLATE = Path(__file__).parent / "template"  # What `minefire init` copies
 
 # DVC's outputs. dvc.yaml names the same paths.
 DATA_STAGES = ("dataset", "validate")
@@ -40,14 +37,14 @@ ROLLED_BACK = STATE / "rolled-back"
 SCRATCH = Path(".minefire")
 CHECKPOINTS = SCRATCH / "checkpoints"
 VARIANTS = SCRATCH / "variants"
-PUBLICATION = SCRATCH / "publication.json"
+SUMMARY = SCRATCH / "publication.json"
 
-_LEAST_MEGABYTES = 50  # On a full disk, Prefect tries to start its server for ever.
-_HELD = "MINEFIRE_HELD_WORKSPACE"  # Tells the holder's own child processes that they may go on
+_MIN_FREE_MB = 50  # On a full disk, Prefect tries to start its server for ever.
+_LOCKED = "MINEFIRE_HELD_WORKSPACE"  # Tells the holder's own child processes that they may go on
 
 
 class WorkspaceBusyError(MinefireError):
-    pass
+    """Another run holds the workspace's lock."""
 
 
 def is_workspace(folder: Path) -> bool:
@@ -62,29 +59,15 @@ def require_workspace() -> None:
         )
 
 
-def registry_name() -> str:
-    """Reads no other setting, so that a mistake elsewhere in params.yaml cannot block a rollback."""
-    if not PARAMS.exists():
-        return "minefire"
-    content = read_yaml(PARAMS)
-    section = content.get("registry") if isinstance(content, dict) else None
-    return validated(RegistrySettings, section, f"{PARAMS}, under `registry`").name
-
-
-def is_held() -> bool:
-    """Whether this process belongs to a run that holds the workspace."""
-    return os.environ.get(_HELD) == str(Path.cwd())
-
-
 @contextmanager
-def hold() -> Iterator[None]:
+def lock_workspace() -> Iterator[None]:
     """Keeps other runs out. The system frees the lock if this process dies."""
-    if (free := shutil.disk_usage(".").free // 10**6) < _LEAST_MEGABYTES:
+    if (free := shutil.disk_usage(".").free // 10**6) < _MIN_FREE_MB:
         raise MinefireError(
             f"{Path.cwd()}: the disk has only {free} MB free. Make room, and run again. "
             "`dvc gc --workspace` frees the data of earlier versions, which then cannot be restored."
         )
-    if is_held():
+    if os.environ.get(_LOCKED) == str(Path.cwd()):
         yield
         return
     lock = FileLock(SCRATCH / "run.lock")
@@ -94,9 +77,9 @@ def hold() -> Iterator[None]:
         raise WorkspaceBusyError(
             f"{Path.cwd()}: another run is using this workspace. Wait for it to end."
         ) from None
-    os.environ[_HELD] = str(Path.cwd())
+    os.environ[_LOCKED] = str(Path.cwd())
     try:
         yield
     finally:
-        del os.environ[_HELD]
+        del os.environ[_LOCKED]
         lock.release()

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from minefire.core.errors import MinefireError, TransientError
 from minefire.core.files import write_atomically
-from minefire.registry.lock import locked
 from minefire.registry.store import Registry, Version
 
 CHAMPION, PREVIOUS, CHALLENGER = "champion", "previous", "challenger"
@@ -25,21 +24,21 @@ MAX_REASON_LENGTH = 2000
 
 def promote(registry: Registry, version: Version, reason: str) -> None:
     """Makes `version` the champion, whatever the gate said."""
-    with locked(registry):
-        _crown(registry, version, reason, _person())
+    with registry.lock():
+        _make_champion(registry, version, reason, _person())
 
 
 def promote_over(
     registry: Registry, version: Version, beaten: str, reason: str, by: str | None = None
 ) -> None:
     """Makes `version` the champion if the one that it was compared with still is."""
-    with locked(registry):
+    with registry.lock():
         if champion_label(registry) != beaten:
             raise TransientError(
                 f"The champion changed after version {version.number} was compared with it. "
                 "`minefire run` compares them again."
             )
-        _crown(registry, version, reason, by or _person())
+        _make_champion(registry, version, reason, by or _person())
 
 
 def approve(registry: Registry, version: Version, reason: str, force: bool) -> None:
@@ -58,16 +57,16 @@ def approve(registry: Registry, version: Version, reason: str, force: bool) -> N
         promote_over(registry, version, version.tags["compared_with"], f"Approved. {reason}")
 
 
-def judge(registry: Registry, version: Version, verdict: str, reasons: str) -> None:
+def record_verdict(registry: Registry, version: Version, verdict: str, reasons: str) -> None:
     """Records a verdict that moves no alias, unless a person has moved this version meanwhile."""
-    with locked(registry):
+    with registry.lock():
         if registry.get(version.number).verdict not in (PROMOTED, ROLLED_BACK):
             registry.tag(version, reasons=reasons[:MAX_REASON_LENGTH], verdict=verdict)
 
 
 def rollback(registry: Registry, reason: str) -> Version:
     """Withdraws the champion for good, and returns the version that takes its place."""
-    with locked(registry):
+    with registry.lock():
         withdrawn, restored = registry.get(CHAMPION), registry.find(PREVIOUS)
         # The two are the same after someone has gone back by moving `champion` in MLflow's UI.
         if restored is None or restored.number == withdrawn.number:
@@ -111,7 +110,7 @@ def set_alias(registry: Registry, alias: str, version: Version) -> None:
     registry.client.set_registered_model_alias(registry.name, alias, str(version.number))
 
 
-def _crown(registry: Registry, version: Version, reason: str, by: str) -> None:
+def _make_champion(registry: Registry, version: Version, reason: str, by: str) -> None:
     replaced = registry.find(CHAMPION)
     if replaced and replaced.number == version.number:
         raise MinefireError(f"Version {version.number} is the champion already.")

@@ -1,6 +1,5 @@
 """The store that needs no server. It has MLflow's default names, so `mlflow ui` finds it too."""
 
-import logging
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -26,7 +25,6 @@ _PATH_COLUMNS = (
 
 def create_database(folder: Path) -> None:
     """MLflow builds its tables in many steps, and cannot go on with a file that has only some."""
-    logging.getLogger("mlflow").setLevel(logging.WARNING)
     with FileLock(folder / f"{DATABASE}.lock"):
         if (folder / DATABASE).exists():
             return
@@ -37,7 +35,7 @@ def create_database(folder: Path) -> None:
             raise MinefireError(f"{folder / DATABASE}: {error.orig}.") from None
 
 
-def follow_move(folder: Path) -> None:
+def relocate_artifacts(folder: Path) -> None:
     """Points the store at its own artifacts after its folder was moved or copied.
 
     MLflow records absolute paths and cannot change them, so a copy would write into the original.

@@ -11,9 +11,7 @@ from minefire.core.files import write_atomically
 from minefire.core.progress import progress
 from minefire.registry.aliases import set_alias
 from minefire.registry.embedded import MOVED
-from minefire.registry.faults import without_credentials
-from minefire.registry.lock import locked
-from minefire.registry.store import Registry, Version
+from minefire.registry.store import Registry, Version, without_credentials
 from minefire.registry.tracking import finished_run, new_run
 from minefire.registry.versions import create_version
 
@@ -32,7 +30,7 @@ def migrate(source: Registry, target: Registry) -> None:
         )
     run_ids = dict.fromkeys([*(version.run_id for version in versions), *_finished_runs(source)])
     copies = {run_id: _copy_run(source, target, run_id) for run_id in progress(run_ids, "Copying runs")}
-    with locked(target):
+    with target.lock():
         for version in versions[len(present) :]:
             card = source.client.get_model_version(source.name, str(version.number)).description or ""
             # MLflow counts by itself, so the number of a deleted version has to be used up.

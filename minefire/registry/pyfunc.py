@@ -11,13 +11,15 @@ from minefire.runtime.detector import Detector
 
 
 class BundleModel:
+    """A bundle behind MLflow's `predict` interface."""
+
     def __init__(self, bundle: Path) -> None:
         self.detector = Detector.load(bundle)
 
     def predict(
         self, images: Pixels | Iterable[Pixels], params: dict[str, Any] | None = None
     ) -> list[list[dict[str, Any]]]:
-        """Takes one uint8 image with blue first, or several. Gives a list of detections for each."""
+        """Takes one uint8 BGR image, or several. Gives a list of detections for each."""
         batch = [images] if isinstance(images, np.ndarray) and images.ndim == 3 else images
         return [self.detector(np.asarray(image)).as_json() for image in batch]
 

@@ -23,7 +23,6 @@ from minefire.registry.assessment import Assessment
 from minefire.registry.card import model_card
 from minefire.registry.entrants import Entrant
 from minefire.registry.gate import contest_on_clips, contest_on_images, missed_floors
-from minefire.registry.lock import locked
 from minefire.registry.settings import GateSettings
 from minefire.registry.store import Registry, Version
 
@@ -71,7 +70,7 @@ def review(
                 challenger = challenger or version
             _record(registry, version, scored[version.number], ruling, beaten)
     if challenger:
-        with locked(registry):
+        with registry.lock():
             aliases.set_alias(registry, CHALLENGER, challenger)
 
 
@@ -136,4 +135,4 @@ def _record(
     if ruling.verdict == PROMOTED:
         aliases.promote_over(registry, version, beaten, " ".join(reasons), by="the gate")
     else:
-        aliases.judge(registry, version, ruling.verdict, " ".join(reasons))
+        aliases.record_verdict(registry, version, ruling.verdict, " ".join(reasons))

@@ -12,10 +12,14 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class RegistrySettings(Settings):
+    """`registry:`, where versions are registered."""
+
     name: str = Field(pattern=NAME_PATTERN, description="The registered model that nodes follow")
 
 
 class GateSettings(Settings):
+    """`gate:`, what a version must reach to be promoted."""
+
     min_map50: Share = 0.25
     min_recall: Share = Field(0.1, description="For each class, at its shipped threshold")
     max_false_alarm_rate: Share = 0.5

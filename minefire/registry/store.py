@@ -5,6 +5,9 @@ import os
 import re
 import shutil
 import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -18,12 +21,12 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from minefire.core.bundle import BUNDLE_PATH, MANIFEST_NAME, bundle_hash, verify_bundle
 from minefire.core.bundle_folder import install_bundle, staging_folder
-from minefire.core.errors import MinefireError
-from minefire.registry.embedded import ARTIFACTS, DATABASE, MOVED, create_database, follow_move
-from minefire.registry.faults import explained
+from minefire.core.errors import MinefireError, TransientError
+from minefire.registry.embedded import ARTIFACTS, DATABASE, MOVED, create_database, relocate_artifacts
 from minefire.registry.settings import NAME_PATTERN
 
 MODEL_PATH = "model"  # In a run's artifacts
+LOCK_SECONDS = 60  # The lock covers a few requests, so an older one belongs to a killed process.
 
 _CLIENT_DEFAULTS = {
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
@@ -34,12 +37,17 @@ _CLIENT_DEFAULTS = {
 }
 
 
+logging.getLogger("mlflow").setLevel(logging.WARNING)  # After its import, which sets INFO
+
+
 class NoRegistryError(MinefireError):
-    pass
+    """The working folder has no embedded registry, and no server is named."""
 
 
 @dataclass(frozen=True)
 class Version:
+    """One registered bundle."""
+
     number: int
     run_id: str
     tags: dict[str, str]
@@ -59,7 +67,7 @@ class Version:
 
 @dataclass(frozen=True)
 class Registry:
-    """In a `with` block, MLflow's failures become errors that say what to do."""
+    """One registered model. In a `with` block, MLflow's failures become errors that say what to do."""
 
     name: str
     uri: str
@@ -82,7 +90,7 @@ class Registry:
     @classmethod
     def embedded(cls, name: str, folder: Path, *, create: bool = False) -> Self:
         if (folder / DATABASE).is_file():
-            follow_move(folder)
+            relocate_artifacts(folder)
         elif create:
             create_database(folder)
         else:
@@ -95,7 +103,6 @@ class Registry:
     @cached_property
     def client(self) -> Any:
         os.environ.update(_CLIENT_DEFAULTS | dict(os.environ))
-        logging.getLogger("mlflow").setLevel(logging.WARNING)
         return MlflowClient(self.uri, self.uri)
 
     @cached_property
@@ -114,7 +121,27 @@ class Registry:
 
     def __exit__(self, _: object, error: BaseException | None, __: TracebackType | None) -> None:
         if isinstance(error, MlflowException | RequestException | SQLAlchemyError):
-            raise explained(error, self.uri) from None
+            raise _explained(error, self.uri) from None
+
+    @contextmanager
+    def lock(self) -> Iterator[None]:
+        """Allows one change at a time, across machines.
+
+        MLflow has no compare-and-set for an alias, but model names are unique: whoever creates a
+        model with the lock's name holds the lock.
+        """
+        name = f"{self.name}.lock"
+        first_seen: dict[int, float] = {}  # By our own clock, which may disagree with the server's
+        while not self.create_model(name):
+            if held := self.find_model(name):
+                since = first_seen.setdefault(held.creation_timestamp, time.monotonic())
+                if time.monotonic() - since > LOCK_SECONDS:
+                    self.client.delete_registered_model(name)
+            time.sleep(0.25)
+        try:
+            yield
+        finally:
+            self.client.delete_registered_model(name)
 
     def versions(self, bundle: str | None = None) -> list[Version]:
         """Oldest first: all of them, or those with this bundle hash."""
@@ -201,3 +228,24 @@ class Registry:
 def download_version(name: str, alias_or_version: str | int, folder: Path) -> None:
     with Registry.open(name) as registry:
         registry.download(registry.get(alias_or_version), folder)
+
+
+def without_credentials(text: str) -> str:
+    return re.sub(r"(?<=://)[^/\s]*@", "", text)
+
+
+def _explained(error: Exception, uri: str) -> MinefireError:
+    """MLflow's failure, in words that say what to do and hold no password."""
+    code = getattr(error, "error_code", "INTERNAL_ERROR")
+    if code in ("UNAUTHENTICATED", "CUSTOMER_UNAUTHORIZED", "PERMISSION_DENIED"):
+        return MinefireError(
+            f"MLflow at {without_credentials(uri)} refused the request. Set MLFLOW_TRACKING_USERNAME and "
+            "MLFLOW_TRACKING_PASSWORD to an account that may do this."
+        )
+    is_transient = code in ("INTERNAL_ERROR", "TEMPORARILY_UNAVAILABLE", "REQUEST_LIMIT_EXCEEDED")
+    cause = str(error).partition("\n")[0]
+    if "NewConnectionError" in cause or "NameResolutionError" in cause:
+        cause = "nothing answers there. Start the server, or correct MLFLOW_TRACKING_URI."
+    return (TransientError if is_transient else MinefireError)(
+        without_credentials(f"MLflow at {uri}: {cause}")
+    )

@@ -47,7 +47,7 @@ def log_parameters(registry: Registry, run_id: str, parameters: Mapping[str, Any
     )
 
 
-def log_figures(registry: Registry, run_id: str, rows: Iterable[Mapping[str, Any]]) -> None:
+def log_metrics(registry: Registry, run_id: str, rows: Iterable[Mapping[str, Any]]) -> None:
     """A row with an `epoch` is one step of its curves."""
     now = round(time.time() * 1000)
     metrics = [
@@ -65,7 +65,7 @@ def log_report(registry: Registry, name: str, folder: Path) -> str:
     if known := finished_run(registry, "report_hash", identity):
         return known
     with new_run(registry, name, {"report_hash": identity}) as run_id:
-        log_figures(registry, run_id, [json.loads((folder / "metrics.json").read_bytes())])
+        log_metrics(registry, run_id, [json.loads((folder / "metrics.json").read_bytes())])
         registry.client.log_artifacts(run_id, str(folder))
     return run_id
 

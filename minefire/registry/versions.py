@@ -10,7 +10,6 @@ from mlflow import pyfunc
 from mlflow.models import Model
 
 from minefire.core.bundle import BUNDLE_PATH, MANIFEST_NAME, Manifest, bundle_hash, verify_bundle
-from minefire.registry.lock import locked
 from minefire.registry.store import MODEL_PATH, Registry, Version
 from minefire.registry.tracking import log_parameters, new_run
 
@@ -37,7 +36,7 @@ def register_bundle(
         log_parameters(registry, run_id, manifest.lineage.parameters)
         log_more(run_id)
         _upload(registry, run_id, folder, manifest)
-    with locked(registry):
+    with registry.lock():
         return next(iter(registry.versions(identity)), None) or create_version(registry, run_id, tags)
 
 

@@ -10,15 +10,17 @@ from platformdirs import user_cache_path
 from minefire.core.bundle import bundle_hash
 from minefire.core.errors import MinefireError
 
-_MODEL_URI = re.compile(r"models:/(?P<name>[^/@]+)(?:@(?P<alias>[\w-]+)|/(?P<version>\d+))")
+_MODEL = r"models:/([^/@]+)"
+FOLLOWED_ALIAS = re.compile(rf"{_MODEL}@([\w-]+)")
+_FIXED_VERSION = re.compile(rf"{_MODEL}/(\d+)")
 
 
 def fetch_bundle(uri: str, folder: Path) -> None:
     """Downloads from the server in MLFLOW_TRACKING_URI, or else from this workspace's registry."""
-    parts = _MODEL_URI.fullmatch(uri)
+    parts = FOLLOWED_ALIAS.fullmatch(uri) or _FIXED_VERSION.fullmatch(uri)
     if parts is None:
         raise MinefireError(f"{uri}: expected models:/NAME@ALIAS or models:/NAME/VERSION.")
-    name, reference = parts["name"], parts["alias"] or parts["version"]
+    name, reference = parts.groups()
     url = os.environ.get("MLFLOW_TRACKING_URI", "")
     if not url.startswith(("http://", "https://")):
         from minefire.registry.store import download_version

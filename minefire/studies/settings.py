@@ -57,32 +57,3 @@ def _all_rows() -> set[str]:
 def _check_known(names: list[str], known: set[str]) -> None:
     if unknown := [name for name in names if name not in known]:
         raise ValueError(f"{unknown[0]!r} is not one of {', '.join(sorted(known))}")
-
-
-_PRETRAINED_EFFICIENTNET = {"switches": {"partly_frozen": True}}
-
-# Small enough for a CPU. Muon learns in a few epochs where the papers' SGD needs hundreds.
-REDUCED = StudySettings(
-    recipe={
-        "width": 0.25,
-        "image_size": 128,
-        "epochs": 6,
-        "batch_size": 16,
-        "optimizer": "muon",
-        "learning_rate": 5e-3,
-        "backbone_rate": 0.3,
-        "momentum": 0.9,
-        "weight_decay": 0.05,
-        "schedule": "linear",
-        "augmentation": {"mosaic": 0.2, "mixup": 0, "rotate_degrees": 0, "background_crops": 0},
-    },
-    models={
-        "capan": _PRETRAINED_EFFICIENTNET,
-        "fcos": _PRETRAINED_EFFICIENTNET,
-        "efficientdet": _PRETRAINED_EFFICIENTNET,
-        # These three are small already.
-        "minefire-nano": {"width": 1},
-        "yolo11n": {"width": 1},
-        "yolo26n": {"width": 1},
-    },
-)

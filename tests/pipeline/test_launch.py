@@ -6,14 +6,13 @@ import pytest
 
 from minefire.core.errors import MinefireError
 from minefire.pipeline import workspace
-from minefire.pipeline.processes.launch import discard_damaged_history
-from minefire.pipeline.processes.servers import PREFECT_HOME
+from minefire.pipeline.processes.servers import PREFECT_HOME, discard_damaged_history
 
 
 def test_a_run_does_not_start_on_a_nearly_full_disk(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(workspace, "_LEAST_MEGABYTES", shutil.disk_usage(tmp_path).total / 10**6)
-    with pytest.raises(MinefireError, match=r"the disk has only \d+ MB free"), workspace.hold():
+    monkeypatch.setattr(workspace, "_MIN_FREE_MB", shutil.disk_usage(tmp_path).total / 10**6)
+    with pytest.raises(MinefireError, match=r"the disk has only \d+ MB free"), workspace.lock_workspace():
         pass
 
 

@@ -15,8 +15,8 @@ from support.workspace import alive
 
 # The child has two children of its own, and one leaves the process group as torchrun's do.
 PARENT = """
-from minefire.pipeline.processes.tether import tethered
-with tethered(["sh", "-c", "sleep 600 & setsid sleep 600 & wait"]) as child:
+from minefire.pipeline.processes.children import child_process
+with child_process(["sh", "-c", "sleep 600 & setsid sleep 600 & wait"]) as child:
     child.wait()
 """
 
@@ -43,8 +43,8 @@ def test_two_runs_never_share_a_workspace(tmp_path, command):
     assert "another run is using this workspace" in done.stderr
 
 
-@pytest.mark.parametrize(("status", "may_pass"), [(1, False), (75, True)])
-def test_a_stage_says_whether_to_try_again(tmp_path, monkeypatch, status, may_pass):
+@pytest.mark.parametrize(("status", "is_transient"), [(1, False), (75, True)])
+def test_a_stage_says_whether_to_try_again(tmp_path, monkeypatch, status, is_transient):
     monkeypatch.chdir(tmp_path)
     set_up_dvc(tmp_path)
     (tmp_path / "dvc.yaml").write_text(
@@ -53,5 +53,5 @@ def test_a_stage_says_whether_to_try_again(tmp_path, monkeypatch, status, may_pa
     lines = []
     with pytest.raises(DvcError, match=r"^mend it$") as caught:
         run_dvc("repro", on_line=lines.append, echo=False)
-    assert isinstance(caught.value, TransientError) == may_pass
+    assert isinstance(caught.value, TransientError) == is_transient
     assert lines[0] == "Error: mend it"

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from minefire.core.errors import MinefireError, TransientError
-from minefire.registry import aliases, lock
+from minefire.registry import aliases
 from minefire.registry.listing import describe_versions, format_versions
 from minefire.registry.store import Registry
 from minefire.registry.versions import register_bundle
@@ -45,7 +45,7 @@ def test_promotions_at_the_same_moment_form_one_chain(registry, versions):
 
 def test_a_killed_holders_lock_expires(registry, versions, monkeypatch):
     registry.client.create_registered_model(f"{registry.name}.lock")
-    monkeypatch.setattr(lock, "LOCK_SECONDS", 0.3)
+    monkeypatch.setattr("minefire.registry.store.LOCK_SECONDS", 0.3)
     aliases.promote(registry, versions[0], "")
     assert registry.aliases() == {"champion": 1}
 
@@ -58,7 +58,7 @@ def test_a_verdict_against_a_former_champion_does_not_promote(registry, versions
 
 
 def test_what_the_gate_refused_needs_force(registry, versions):
-    aliases.judge(registry, versions[0], aliases.REFUSED, "Too slow.")
+    aliases.record_verdict(registry, versions[0], aliases.REFUSED, "Too slow.")
     with pytest.raises(MinefireError, match=r"Too slow\. Add --force"):
         aliases.approve(registry, registry.get(1), "", force=False)
     aliases.approve(registry, registry.get(1), "We have faster nodes.", force=True)

@@ -12,7 +12,7 @@ from minefire.core.errors import MinefireError, TransientError
 from minefire.registry.aliases import promote
 from minefire.registry.migrate import migrate
 from minefire.registry.store import Registry
-from minefire.registry.tracking import log_figures
+from minefire.registry.tracking import log_metrics
 from minefire.registry.versions import register_bundle
 from support.bundles import orange_frame
 from support.servers import free_port
@@ -76,7 +76,7 @@ def test_moving_keeps_numbers_curves_and_aliases(registry, bundle, tmp_path, mon
     monkeypatch.chdir(tmp_path)
     curve = [{"epoch": 1, "loss": 2.0}, {"epoch": 2, "loss": 1.0}]
     for name in "abc":
-        last = register_bundle(registry, bundle(name), lambda run_id: log_figures(registry, run_id, curve))
+        last = register_bundle(registry, bundle(name), lambda run_id: log_metrics(registry, run_id, curve))
     promote(registry, last, "Better.")
     registry.client.delete_model_version(registry.name, "2")
 

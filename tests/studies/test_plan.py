@@ -6,8 +6,9 @@ import pytest
 
 from minefire.core.errors import MinefireError
 from minefire.models.catalogue import CATALOGUE
+from minefire.pipeline.workspace import TEMPLATE
 from minefire.studies.plan import full_size_recipe, variants
-from minefire.studies.settings import REDUCED, StudySettings, read_study_settings
+from minefire.studies.settings import StudySettings, read_study_settings
 from minefire.studies.tables import TABLES, row_names
 
 
@@ -27,7 +28,8 @@ def test_rows_are_compared_within_their_table():
 
 
 def test_shared_rows_have_one_recipe_and_other_rows_differ():
-    planned = variants("ablation", REDUCED) + variants("comparison", REDUCED)
+    reduced = read_study_settings(TEMPLATE / "params.yaml")
+    planned = variants("ablation", reduced) + variants("comparison", reduced)
     recipes = {variant.recipe.model_dump_json() for variant in planned}
     assert len(recipes) == len({variant.name for variant in planned}) == len(planned) - 3
 

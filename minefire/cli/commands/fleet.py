@@ -35,10 +35,10 @@ def collect(as_json: JsonFlag = False) -> None:
     from dataclasses import asdict
 
     from minefire.fleet.collect import collect as collect_from
-    from minefire.pipeline.workspace import hold
+    from minefire.pipeline.workspace import lock_workspace
 
     params = _params()
-    with hold():
+    with lock_workspace():
         collected = collect_from(params.fleet, Path.cwd(), params.data.classes)
     if as_json:
         print_json(asdict(collected))

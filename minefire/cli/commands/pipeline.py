@@ -38,20 +38,20 @@ def init(
 @app.command()
 def run() -> None:
     """Run the pipeline in this workspace, from labels to a promoted model. It repeats only what changed."""
-    from minefire.pipeline.processes.launch import run_flow
-    from minefire.pipeline.processes.tether import exit_on_termination
-    from minefire.pipeline.publication import Publication
+    from minefire.pipeline.processes.children import exit_on_termination
+    from minefire.pipeline.processes.servers import run_flow
     from minefire.pipeline.settings import load_params
-    from minefire.pipeline.workspace import PARAMS, hold, require_workspace
+    from minefire.pipeline.summary import RunSummary
+    from minefire.pipeline.workspace import PARAMS, lock_workspace, require_workspace
 
     require_workspace()
     load_params(PARAMS)
     exit_on_termination()
-    with hold():
+    with lock_workspace():
         log.info("Starting the flow.")
         if run_flow() != 0:
             raise typer.Exit(1)
-        print(Publication.load().summary)
+        print(RunSummary.load().summary)
 
 
 @app.command(hidden=True)
@@ -62,11 +62,11 @@ def stage(name: str, item: Annotated[str | None, typer.Argument()] = None) -> No
 
     from minefire.pipeline import stages
     from minefire.pipeline.settings import load_params
-    from minefire.pipeline.workspace import PARAMS, hold, require_workspace
+    from minefire.pipeline.workspace import PARAMS, lock_workspace, require_workspace
 
     if name not in (known := [module.name for module in pkgutil.iter_modules(stages.__path__)]):
         raise typer.BadParameter(f"choose from {', '.join(known)}", param_hint="NAME")
     require_workspace()
-    with hold():
+    with lock_workspace():
         params = load_params(PARAMS)
         importlib.import_module(f"{stages.__name__}.{name}").run(params, *filter(None, [item]))

@@ -22,11 +22,23 @@ Reason = Annotated[str, typer.Option(help="Kept in the version's history.")]
 
 @contextmanager
 def _registry(name: str | None) -> Iterator["Registry"]:
-    from minefire.pipeline.workspace import registry_name
     from minefire.registry.store import Registry
 
-    with Registry.open(name or registry_name()) as registry:
+    with Registry.open(name or _configured_name()) as registry:
         yield registry
+
+
+def _configured_name() -> str:
+    """Reads no other setting, so that a mistake elsewhere in params.yaml cannot block a rollback."""
+    from minefire.core.settings import read_yaml, validated
+    from minefire.pipeline.workspace import PARAMS
+    from minefire.registry.settings import RegistrySettings
+
+    if not PARAMS.exists():
+        return "minefire"
+    content = read_yaml(PARAMS)
+    section = content.get("registry") if isinstance(content, dict) else None
+    return validated(RegistrySettings, section, f"{PARAMS}, under `registry`").name
 
 
 def _remember_rollbacks(registry: "Registry") -> None:

@@ -19,8 +19,8 @@ def serve(
 ) -> None:
     """Start MLflow, Prefect and a worker for this workspace, and retrain on its schedule."""
     from minefire.flows.serve import serve as serve_workspace
+    from minefire.pipeline.processes.children import exit_on_termination
     from minefire.pipeline.processes.servers import Address
-    from minefire.pipeline.processes.tether import exit_on_termination
     from minefire.pipeline.settings import load_params
     from minefire.pipeline.workspace import PARAMS, require_workspace
 
@@ -39,7 +39,7 @@ def worker(
 ) -> None:
     """Train models for a `minefire serve` on another machine."""
     from minefire.flows.serve import work
-    from minefire.pipeline.processes.tether import exit_on_termination
+    from minefire.pipeline.processes.children import exit_on_termination
 
     exit_on_termination()
     with suppress(KeyboardInterrupt):

@@ -33,9 +33,10 @@ def study(
 
     if data and out:
         from minefire.data.prepare import load_dataset
-        from minefire.studies.settings import REDUCED, read_study_settings
+        from minefire.pipeline.workspace import PARAMS, TEMPLATE
+        from minefire.studies.settings import read_study_settings
 
-        chosen = read_study_settings(settings) if settings else REDUCED
+        chosen = read_study_settings(settings or TEMPLATE / PARAMS)
         dataset = load_dataset(data, class_map=parse_class_map(class_map), unlabelled=unlabelled.value)
 
         from minefire.studies.run import run_study  # PyTorch loads only once the input is known to be good.
@@ -57,11 +58,21 @@ def study(
 
 
 def _run_in_workspace(name: Literal["ablation", "comparison"]) -> Path:
-    from minefire.pipeline.workspace import is_workspace
+    from minefire.pipeline.workspace import PARAMS, STUDIES, is_workspace, lock_workspace
 
     if not is_workspace(Path.cwd()):
         raise MinefireError(f"{Path.cwd()}: not a workspace. Run `minefire init`, or give --data and --out.")
 
-    from minefire.pipeline.on_request import run_study_now
+    from minefire.pipeline.dvc import run_dvc
+    from minefire.pipeline.settings import load_params
+    from minefire.pipeline.stages import publish_study, study
 
-    return run_study_now(name)
+    params = load_params(PARAMS)
+    with lock_workspace():
+        if name in params.run_studies:
+            run_dvc("repro", f"publish_study@{name}")
+        else:
+            run_dvc("repro", "validate")
+            study.run(params, name)
+            publish_study.run(params, name)
+    return STUDIES / name / "report.html"

@@ -9,8 +9,9 @@ from pathlib import Path
 from minefire.core.bundle import MANIFEST_NAME, bundle_hash, read_manifest, verify_bundle
 from minefire.core.files import atomic_file, atomic_folder
 from minefire.edge.setting_types import reveal
-from minefire.edge.settings import FOLLOWED_ALIAS, RegistrySettings
+from minefire.edge.settings import RegistrySettings
 from minefire.runtime.fetch import RegistryClient
+from minefire.runtime.locate import FOLLOWED_ALIAS
 
 
 @dataclass(frozen=True)

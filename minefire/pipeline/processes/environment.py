@@ -13,7 +13,7 @@ FOLDER = "MINEFIRE_FOLDER"  # Where a worker's flow runs work
 ADMIN, READER = "admin", "node"
 
 
-def own_programs_first() -> dict[str, str]:
+def installation_path() -> dict[str, str]:
     """A PATH on which `minefire`, `dvc` and `python3` are those of this installation."""
     return {"PATH": os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])}
 

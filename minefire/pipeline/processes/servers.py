@@ -1,15 +1,17 @@
-"""The MLflow and Prefect servers of one workspace."""
+"""The MLflow and Prefect servers of one workspace, for `minefire serve` and `minefire run`."""
 
 import ipaddress
 import json
+import logging
 import os
 import secrets
 import socket
+import sqlite3
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,17 +20,21 @@ from filelock import FileLock, Timeout
 
 from minefire.core.errors import MinefireError
 from minefire.core.files import write_atomically
+from minefire.pipeline.processes.children import child_process
 from minefire.pipeline.processes.environment import (
     ADMIN,
+    FOLDER,
     MLFLOW_PAGE,
     PASSWORD,
     PUBLIC_NAME,
     READER,
     READER_PASSWORD,
+    credentials,
 )
-from minefire.pipeline.processes.tether import tethered
 from minefire.pipeline.workspace import SCRATCH
 from minefire.registry.embedded import ARTIFACTS, DATABASE
+
+log = logging.getLogger(__name__)
 
 PREFECT_HOME = SCRATCH / "prefect"
 MLFLOW_STORE = "MLFLOW_BACKEND_STORE_URI"
@@ -42,6 +48,8 @@ _ADDRESSES = _FOLDER / "addresses.json"
 
 @dataclass(frozen=True)
 class Address:
+    """Where a server listens."""
+
     host: str
     port: int
 
@@ -61,6 +69,8 @@ class Address:
 
 @dataclass(frozen=True)
 class Server:
+    """A running server's process."""
+
     name: str
     process: "subprocess.Popen[bytes]"
 
@@ -92,14 +102,26 @@ def running_servers(mlflow: Address, prefect: Address) -> Iterator[list[Server]]
             addresses["MLFLOW_TRACKING_URI"] = mlflow.url
         write_atomically(_ADDRESSES, json.dumps(addresses))
         servers = [
-            stack.enter_context(
-                _started("Prefect", ["prefect", "server", "start"], prefect, _prefect_settings(prefect))
-            ),
+            stack.enter_context(_prefect_server(prefect, os.environ.get(PASSWORD))),
             stack.enter_context(_started("MLflow", ["mlflow", "server"], mlflow, _mlflow_settings())),
         ]
         for health in (f"{prefect.url}/api/health", f"{mlflow.url}/health"):
             _wait_for(health, servers)
         yield servers
+
+
+@contextmanager
+def _temporary_prefect() -> Iterator[dict[str, str]]:
+    """Yields the clients' variables, once a server with a password of its own answers on a free port."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        address, password = Address(*probe.getsockname()), secrets.token_urlsafe()
+    with _prefect_server(address, password, "--no-ui", "--no-scheduler", "--no-late-runs") as server:
+        _wait_for(f"{address.url}/api/health", [server])
+        yield {
+            "PREFECT_HOME": str(PREFECT_HOME.absolute()),
+            "PREFECT_API_URL": f"{address.url}/api",
+            "PREFECT_API_AUTH_STRING": f"{ADMIN}:{password}",
+        }
 
 
 def check_access(*addresses: Address) -> None:
@@ -121,16 +143,32 @@ def check_access(*addresses: Address) -> None:
             ) from None
 
 
-def _prefect_settings(address: Address) -> dict[str, str]:
+def discard_damaged_history() -> None:
+    """Prefect would try to start its server on a damaged database for ever."""
+    if not (history := PREFECT_HOME / "prefect.db").exists():
+        return
+    try:
+        with closing(sqlite3.connect(history)) as database:
+            database.execute("SELECT name FROM sqlite_master").fetchall()
+    except sqlite3.OperationalError as error:
+        raise MinefireError(f"{history}: {error}.") from None
+    except sqlite3.DatabaseError as error:
+        log.warning("%s: %s. Prefect's list of earlier runs starts afresh.", history, error)
+        for file in PREFECT_HOME.glob("prefect.db*"):
+            file.replace(file.with_name(f"damaged-{file.name}"))
+
+
+def _prefect_server(address: Address, password: str | None, *options: str) -> AbstractContextManager[Server]:
+    discard_damaged_history()
     settings = {
         "PREFECT_HOME": str(PREFECT_HOME.absolute()),
         "PREFECT_UI_API_URL": "/api",
         # By default any web page that the user opens could start work on this machine.
         "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": address.page,
     }
-    if password := os.environ.get(PASSWORD):
+    if password:
         settings["PREFECT_SERVER_API_AUTH_STRING"] = f"{ADMIN}:{password}"
-    return settings
+    return _started("Prefect", ["prefect", "server", "start", *options], address, settings)
 
 
 def _mlflow_settings() -> dict[str, str]:
@@ -160,9 +198,12 @@ def _started(name: str, program: list[str], address: Address, settings: dict[str
     command = [sys.executable, "-P", "-m", *program, "--host", address.host, "--port", str(address.port)]
     if "MLFLOW_AUTH_CONFIG_PATH" in settings:
         command += ["--app-name", "basic-auth"]
+    _FOLDER.mkdir(parents=True, exist_ok=True)
     with (
-        _log_file(name).open("wb") as log,
-        tethered(command, env=os.environ | settings, stdout=log, stderr=log, cwd=_FOLDER) as process,
+        _log_file(name).open("wb") as output,
+        child_process(
+            command, env=os.environ | settings, stdout=output, stderr=output, cwd=_FOLDER
+        ) as process,
     ):
         yield Server(name, process)
 
@@ -180,5 +221,16 @@ def _wait_for(health: str, servers: list[Server]) -> None:
             with suppress(httpx.TransportError):
                 if client.get(health).is_success:
                     return
-            time.sleep(0.5)
+            time.sleep(0.2)
     raise MinefireError(f"{health} did not answer within {START_SECONDS} s. See the logs in {_FOLDER}.")
+
+
+def run_flow() -> int:
+    """Runs the flow in a process of its own, on a temporary Prefect server unless one is up."""
+    environment = served_addresses() | credentials() | dict(os.environ)
+    environment |= {FOLDER: ".", "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL"}
+    with ExitStack() as stack:
+        if not environment.get("PREFECT_API_URL"):
+            environment |= stack.enter_context(_temporary_prefect())
+        with child_process([sys.executable, "-P", "-m", "minefire.flows.retrain"], env=environment) as flow:
+            return flow.wait()

@@ -11,8 +11,8 @@ from minefire.core.progress import progress
 from minefire.data.dataset import SPLITS, Dataset, Sample
 from minefire.data.demo.generate import generate_demo
 from minefire.data.prepare import prepare
+from minefire.pipeline.data import DEMO_SOURCE, data_settings, data_state
 from minefire.pipeline.settings import Params
-from minefire.pipeline.sources import DEMO_SOURCE, data_settings, data_state
 from minefire.pipeline.workspace import DATASET, PARAMS
 
 log = logging.getLogger(__name__)

@@ -1,8 +1,8 @@
 """Exports one candidate as a bundle."""
 
 from minefire.export.bundle import export_bundle
+from minefire.pipeline.data import validated_dataset
 from minefire.pipeline.settings import Params
-from minefire.pipeline.snapshot import validated_dataset
 from minefire.pipeline.workspace import BUNDLES, MODELS
 from minefire.training.trained import TrainedModel
 

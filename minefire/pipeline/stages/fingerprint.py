@@ -8,9 +8,9 @@ from minefire.data.dataset import portable
 from minefire.data.reading.location import locate
 from minefire.data.settings import SourceSettings
 from minefire.models.weights import weights_hash
+from minefire.pipeline.data import DEMO_SOURCE, data_settings
 from minefire.pipeline.fingerprints import code_fingerprint, files_fingerprint
 from minefire.pipeline.settings import Params
-from minefire.pipeline.sources import DEMO_SOURCE, data_settings
 from minefire.pipeline.workspace import FINGERPRINTS
 
 

@@ -5,13 +5,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from minefire.data.settings import CLIPS
 from minefire.pipeline.fingerprints import code_fingerprint, files_fingerprint
 from minefire.pipeline.lineage import log_lineage
-from minefire.pipeline.publication import Publication, summarise
 from minefire.pipeline.settings import Params
+from minefire.pipeline.summary import RunSummary, summarise
 from minefire.pipeline.workspace import (
     BUNDLES,
-    CLIPS,
     COMPARISON,
     MODELS,
     REPORTS,
@@ -21,7 +21,7 @@ from minefire.pipeline.workspace import (
 from minefire.registry.aliases import CHAMPION, remember_rollbacks
 from minefire.registry.entrants import Entrant, is_reviewed, mark_reviewed
 from minefire.registry.store import Registry
-from minefire.registry.tracking import TRAINING_PATH, log_figures, log_report
+from minefire.registry.tracking import TRAINING_PATH, log_metrics, log_report
 from minefire.registry.versions import register_bundle
 
 
@@ -53,18 +53,18 @@ def run(params: Params) -> None:
         versions = {folder.name: registry.get(number) for number, folder in bundles.items()}
         champion = registry.find(CHAMPION)
         promoted = champion.number if champion and champion.number != before else None
-        Publication(
+        RunSummary(
             promoted=promoted,
             summary=summarise(params, versions, champion, promoted is not None),
             experiment_id=registry.experiment_id,
             runs={model: version.run_id for model, version in versions.items()}
             | {"comparison": comparison_run},
-        ).announce()
+        ).save_and_print()
 
 
 def _review(registry: Registry, entrants: list[Entrant], params: Params) -> None:
     # Imported here, because a run with nothing new should not wait for the inference engines.
-    from minefire.pipeline.snapshot import validated_dataset
+    from minefire.pipeline.data import validated_dataset
     from minefire.registry.review import review
 
     review(registry, entrants, validated_dataset(), CLIPS, params.gate)
@@ -72,7 +72,7 @@ def _review(registry: Registry, entrants: list[Entrant], params: Params) -> None
 
 def _log_run(registry: Registry, params: Params, model: str, run_id: str) -> None:
     history = _read(MODELS / model / "training.json")["history"]
-    log_figures(registry, run_id, [*history, {"exported": _read(REPORTS / model / "metrics.json")}])
+    log_metrics(registry, run_id, [*history, {"exported": _read(REPORTS / model / "metrics.json")}])
     registry.client.log_artifacts(run_id, str(REPORTS / model), "report")
     registry.client.log_artifacts(run_id, str(MODELS / model), TRAINING_PATH)
     log_lineage(registry, run_id, params)

@@ -1,7 +1,7 @@
 """Runs one study. Its finished variants lie outside the stage's output, so it resumes."""
 
+from minefire.pipeline.data import validated_dataset
 from minefire.pipeline.settings import Params
-from minefire.pipeline.snapshot import validated_dataset
 from minefire.pipeline.workspace import STUDIES, VARIANTS
 from minefire.studies.run import run_study
 from minefire.studies.tables import Study

@@ -2,9 +2,9 @@
 
 import shutil
 
+from minefire.pipeline.data import validated_dataset
 from minefire.pipeline.jobs import candidate_job, train_candidate
 from minefire.pipeline.settings import Params
-from minefire.pipeline.snapshot import validated_dataset
 from minefire.pipeline.workspace import CHECKPOINTS, MODELS
 
 

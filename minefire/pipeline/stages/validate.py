@@ -5,8 +5,8 @@ import logging
 from minefire.core.errors import MinefireError
 from minefire.core.files import write_atomically
 from minefire.data.prepare import PreparedData
+from minefire.pipeline.data import data_state
 from minefire.pipeline.settings import Params
-from minefire.pipeline.sources import data_state
 from minefire.pipeline.workspace import DATASET, VALIDATED, VALIDATION
 from minefire.validation.check import check_data
 

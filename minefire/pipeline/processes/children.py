@@ -21,7 +21,7 @@ GRACE_SECONDS = 15
 
 
 @contextmanager
-def tethered(command: Sequence[str], **options: Any) -> Iterator["subprocess.Popen[bytes]"]:
+def child_process(command: Sequence[str], **options: Any) -> Iterator["subprocess.Popen[bytes]"]:
     """Like `subprocess.Popen`. The child and all its descendants are gone when the block ends."""
     with (
         subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True, **options) as child,

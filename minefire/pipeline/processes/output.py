@@ -10,11 +10,11 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from minefire.pipeline.processes.environment import own_programs_first
-from minefire.pipeline.processes.tether import tethered
+from minefire.pipeline.processes.children import child_process
+from minefire.pipeline.processes.environment import installation_path
 
 
-def relay(command: list[str], on_line: Callable[[str], None], echo: bool) -> tuple[int, str]:
+def run_logged(command: list[str], on_line: Callable[[str], None], echo: bool) -> tuple[int, str]:
     """Runs a command to its end. Returns its status and the last of its messages.
 
     With `echo` they also go to our standard error, through a terminal if that is one, so that
@@ -25,8 +25,8 @@ def relay(command: list[str], on_line: Callable[[str], None], echo: bool) -> tup
     if live:
         termios.tcsetwinsize(writer, termios.tcgetwinsize(sys.stderr))
     tail: deque[str] = deque(maxlen=100)
-    with tethered(
-        command, env=os.environ | own_programs_first(), stdout=subprocess.DEVNULL, stderr=writer
+    with child_process(
+        command, env=os.environ | installation_path(), stdout=subprocess.DEVNULL, stderr=writer
     ) as process:
         os.close(writer)
         for line in _lines(reader, echo):

@@ -1,4 +1,4 @@
-"""What a run came to, for the person or the flow that started it."""
+"""The result of a run, for the person or the flow that started it."""
 
 import json
 import os
@@ -16,16 +16,16 @@ from minefire.pipeline.workspace import (
     COMPARISON,
     DATASET_FILE,
     METRICS,
-    PUBLICATION,
     REPORTS,
     STUDIES,
+    SUMMARY,
     VALIDATION,
 )
 
 if TYPE_CHECKING:
     from minefire.registry.store import Version
 
-_FIGURES = {
+_COLUMNS = {
     "val mAP50": ("val", "map50"),
     "test mAP50": ("test", "map50"),
     "mAP50-95": ("test", "map50_95"),
@@ -35,19 +35,21 @@ _FIGURES = {
 }
 
 
-class Publication(Settings):
+class RunSummary(Settings):
+    """What the publish stage did."""
+
     promoted: int | None  # The version that this run made champion
     summary: str
     experiment_id: str
     runs: dict[str, str]
 
-    def announce(self) -> None:
-        write_atomically(PUBLICATION, self.model_dump_json())
+    def save_and_print(self) -> None:
+        write_atomically(SUMMARY, self.model_dump_json())
         print(self.summary)
 
     @classmethod
     def load(cls) -> Self:
-        return cls.model_validate_json(PUBLICATION.read_bytes())
+        return cls.model_validate_json(SUMMARY.read_bytes())
 
 
 def summarise(
@@ -56,8 +58,8 @@ def summarise(
     rows = []
     for model, version in versions.items():
         metrics = json.loads((METRICS / f"{model}.json").read_bytes())
-        figures = [metrics.get(split, {}).get(name) for split, name in _FIGURES.values()]
-        shown = ["-" if figure is None else f"{figure:.3f}" for figure in figures]
+        values = [metrics.get(split, {}).get(name) for split, name in _COLUMNS.values()]
+        shown = ["-" if value is None else f"{value:.3f}" for value in values]
         rows.append([model, str(version.number), *shown, f"{metrics['speed']['latency_ms']:.1f}"])
     verdicts = [
         f"{model}: {version.verdict}. {version.tags.get('reasons', '')}"
@@ -79,7 +81,7 @@ def summarise(
     caveat = " on generated scenes, which say nothing about real cameras" if params.generates_scenes else ""
     parts = [
         f"Scores{caveat}:",
-        tabulate(rows, ["model", "version", *_FIGURES, "ms"], disable_numparse=True),
+        tabulate(rows, ["model", "version", *_COLUMNS, "ms"], disable_numparse=True),
         "\n".join(verdicts),
         outcome,
         "\n".join(f"{name}: {folder / 'report.html'}" for name, folder in reports.items()),

@@ -10,15 +10,15 @@ from minefire.core.errors import MinefireError
 from minefire.core.files import atomic_folder, write_atomically
 from minefire.core.settings import Settings
 from minefire.data.dataset import Dataset
+from minefire.pipeline.data import validated_dataset
 from minefire.pipeline.jobs import Job, candidate_job, train_candidate
 from minefire.pipeline.lineage import dataset_lock, yaml_text
 from minefire.pipeline.scaffold import set_up_dvc
 from minefire.pipeline.settings import Params, RetrainingSettings
-from minefire.pipeline.snapshot import validated_dataset
 from minefire.pipeline.warm_start import fetch_weights
 from minefire.pipeline.workspace import CHECKPOINTS, DATASET_FILE, VARIANTS
 from minefire.registry.store import Registry
-from minefire.registry.tracking import end_abandoned_runs, finished_run, log_figures, log_parameters, new_run
+from minefire.registry.tracking import end_abandoned_runs, finished_run, log_metrics, log_parameters, new_run
 from minefire.studies.plan import Variant, variants
 from minefire.studies.variant import run_variant, variant_folder
 from minefire.training.checkpoint import run_folder
@@ -29,7 +29,9 @@ POINTER = Path("dataset.dvc")
 _RESULT = "result"  # A run's tag that names the result, and the artifact folder that holds it
 
 
-class Assignment(Settings):
+class RemoteJob(Settings):
+    """A `Job`, with all that a worker needs to fetch its data and send back the result."""
+
     name: str  # Of the result's folder: a hash of data, recipe and code
     job: Job
     data: list[dict[str, Any]]  # As under `outs` in a .dvc file
@@ -42,7 +44,7 @@ class Assignment(Settings):
         return (VARIANTS if self.job.row else CHECKPOINTS) / self.name
 
 
-def plan_assignments(params: Params, due_stages: Iterable[str], remote: dict[str, str]) -> list[Assignment]:
+def plan_remote_jobs(params: Params, due_stages: Iterable[str], remote: dict[str, str]) -> list[RemoteJob]:
     """One for each model that these stages would train. A variant that two studies share gets one."""
     due, dataset = set(due_stages), validated_dataset()
     jobs = [candidate_job(params, model) for model in params.candidates if f"train@{model}" in due]
@@ -53,7 +55,7 @@ def plan_assignments(params: Params, due_stages: Iterable[str], remote: dict[str
             ]
     data = dataset_lock()["stages"]["dataset"]["outs"]
     return [
-        Assignment(
+        RemoteJob(
             name=name,
             job=job,
             data=data,
@@ -65,45 +67,45 @@ def plan_assignments(params: Params, due_stages: Iterable[str], remote: dict[str
     ]
 
 
-def gather(registry: Registry, assignment: Assignment) -> bool:
+def fetch_result(registry: Registry, remote_job: RemoteJob) -> bool:
     """Brings the result into this workspace. False if nobody has finished it yet."""
-    if any(assignment.folder.rglob(RECORD_NAME)):
+    if any(remote_job.folder.rglob(RECORD_NAME)):
         return True
-    if (run_id := finished_run(registry, _RESULT, assignment.name)) is None:
+    if (run_id := finished_run(registry, _RESULT, remote_job.name)) is None:
         return False
-    with TemporaryDirectory() as scratch, atomic_folder(assignment.folder) as folder:
+    with TemporaryDirectory() as scratch, atomic_folder(remote_job.folder) as folder:
         shutil.copytree(
             registry.client.download_artifacts(run_id, _RESULT, scratch), folder, dirs_exist_ok=True
         )
     return True
 
 
-def point_at_data(assignment: Assignment) -> None:
+def write_data_pointer(remote_job: RemoteJob) -> None:
     """Prepares the worker's folder, so that pulling `POINTER` gives the parent's version of the data."""
     set_up_dvc(Path())
-    write_atomically(POINTER, yaml_text({"outs": assignment.data}))
+    write_atomically(POINTER, yaml_text({"outs": remote_job.data}))
 
 
-def carry_out(assignment: Assignment, listener: Listener) -> None:
-    job, dataset = assignment.job, Dataset.load(DATASET_FILE)
-    with Registry.open(assignment.registry) as registry:
+def run_remote_job(remote_job: RemoteJob, listener: Listener) -> None:
+    job, dataset = remote_job.job, Dataset.load(DATASET_FILE)
+    with Registry.open(remote_job.registry) as registry:
         if job.start_run:
             fetch_weights(registry, job.start_run, Path(job.recipe.weights))
-        if _result_name(job, dataset) != assignment.name:
+        if _result_name(job, dataset) != remote_job.name:
             raise MinefireError(
                 "This worker would not train what the workspace asked for: its minefire or its starting "
                 "weights differ. Install the same version on every machine."
             )
-        end_abandoned_runs(registry, _RESULT, assignment.name)
-        tags = {_RESULT: assignment.name, "data_hash": dataset.digest, "worker_folder": str(Path.cwd())}
+        end_abandoned_runs(registry, _RESULT, remote_job.name)
+        tags = {_RESULT: remote_job.name, "data_hash": dataset.digest, "worker_folder": str(Path.cwd())}
         with new_run(registry, f"training {job.row or job.recipe.model}", tags) as run_id:
             log_parameters(registry, run_id, job.recipe.model_dump())
-            listeners: list[Listener] = [listener, lambda figures: log_figures(registry, run_id, [figures])]
+            listeners: list[Listener] = [listener, lambda row: log_metrics(registry, run_id, [row])]
             if job.row:
                 run_variant(Variant(job.row, job.recipe), dataset, VARIANTS, listeners)
             else:
                 train_candidate(job, dataset, listeners)
-            registry.client.log_artifacts(run_id, str(assignment.folder), _RESULT)
+            registry.client.log_artifacts(run_id, str(remote_job.folder), _RESULT)
 
 
 def _result_name(job: Job, dataset: Dataset) -> str:
