@@ -23,6 +23,8 @@ _SMALLEST_WINDOW = 20
 _MARGIN = 0.15
 _LANDMARKS = np.stack(np.meshgrid(np.linspace(0.08, 0.92, 9), np.linspace(0.1, 0.9, 5)), -1).reshape(-1, 2)
 _FEWEST_LANDMARKS = 6
+# A fall to this in one frame is a cut, as between joined recordings. The old scene would hide a fire.
+_CUT_STEADINESS = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +45,7 @@ class History:
     """`steadiness` is the share of the view, 0 to 1, that the last frame's correction holds still."""
 
     def __init__(self) -> None:
-        self.steadiness = 1.0
+        self.steadiness, self.is_cut = 1.0, False
         self._colour: Pixels = np.empty((0, 0, 3), np.uint8)
         self._shots: deque[_Shot] = deque(maxlen=_FRAMES)
         self._texture: Grey = np.empty((0, 0), np.uint8)
@@ -62,7 +64,11 @@ class History:
         self._scale = self._colour.shape[1] / frame.shape[1]
         before, self._texture = self._texture, _texture(pyramid[1])
         if self._shots:
+            was_steady = self.steadiness > 1 - _CUT_STEADINESS and len(self._shots) == _FRAMES
             self._step, self.steadiness = _camera_motion(before, self._texture)
+            self.is_cut = was_steady and self.steadiness < _CUT_STEADINESS
+            if self.is_cut:
+                self._shots.clear()
             back = np.linalg.inv(self._step)
             for shot in self._shots:
                 shot.from_newest[:] = shot.from_newest @ back

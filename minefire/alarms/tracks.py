@@ -65,6 +65,8 @@ class Tracker:
         self, step: float, detections: list[Detection], thresholds: Mapping[str, float], haze: float
     ) -> None:
         """`step` is the time since the last update; `detections` come best first."""
+        if self._history.is_cut:  # A flash may look like one, so evidence for a fire is kept.
+            self.tracks = [track for track in self.tracks if track.evidence > 0]
         for track in self.tracks:
             track.detection = track.detection._replace(box=self._history.follow(track.detection.box))
             track.home = self._history.follow(track.home)
