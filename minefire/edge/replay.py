@@ -18,11 +18,10 @@ def replay_recording(
 
 
 def describe(result: Replay) -> str:
-    spans = [(span, "alarm") for span in result.alarms] + [(span, "fault") for span in result.faults]
-    lines = [
-        f"{span.start_s:8.1f} s to {span.end_s:6.1f} s  {span.label} {sort}"
-        for span, sort in sorted(spans, key=lambda entry: entry[0].start_s)
-    ]
+    spans = [(span.start_s, span.end_s, f"{span.label} alarm") for span in result.alarms]
+    spans += [(span.start_s, span.end_s, f"{span.label} fault") for span in result.faults]
+    spans += [(part.start_s, part.end_s, f"skipped: {part.reason}") for part in result.skipped]
+    lines = [f"{start:8.1f} s to {end:6.1f} s  {what}" for start, end, what in sorted(spans)]
     count = len(result.alarms)
     return "\n".join(
         [*lines, f"{count or 'No'} alarm{'s' * (count > 1)} in {result.seconds:.1f} s of video."]

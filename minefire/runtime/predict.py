@@ -12,19 +12,23 @@ from minefire.core.progress import progress
 from minefire.runtime.detector import Detector
 
 Result = dict[str, Any]
+# Labels, notes and thumbnails lie beside pictures. Any other file that is not checked is reported.
+_NO_PICTURES = frozenset(
+    {".cache", ".csv", ".db", ".ini", ".json", ".log", ".md", ".names", ".txt", ".xml", ".yaml", ".yml"}
+)
 
 
 def predict(detector: Detector, source: Path, min_score: float | None, save: Path | None) -> Iterator[Result]:
-    """Yields one result for each image or frame. An unreadable image gets an `error` and no detections."""
+    """Yields one result for each image or frame. A file that was not checked gets an `error`."""
     if not source.exists():
         raise MinefireError(f"{source}: no such file or folder.")
     if save and save.resolve().is_relative_to(source.resolve()):
         raise MinefireError(f"{save}: is inside {source}. Save the pictures in another folder.")
     if source.is_dir():
         return _predict_folder(detector, source, min_score, save)
-    if source.suffix.lower() in IMAGE_SUFFIXES:
+    if source.suffix.lower() in IMAGE_SUFFIXES | {".heic", ".heif"}:  # FFmpeg would read one tile of these.
         return iter([_predict_image(detector, source, source.parent, min_score, save)])
-    return _predict_video(detector, source, min_score, save)
+    return _predict_video(detector, source, source.parent, min_score, save)
 
 
 def _predict_image(
@@ -41,27 +45,54 @@ def _predict_image(
 def _predict_folder(
     detector: Detector, folder: Path, min_score: float | None, save: Path | None
 ) -> Iterator[Result]:
-    paths = sorted(
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in IMAGE_SUFFIXES
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-        and not path.is_dir()
-    )
+    paths = sorted(_files(folder, set()))
     if not paths:
-        raise MinefireError(f"{folder}: holds no images ({', '.join(sorted(IMAGE_SUFFIXES))}).")
+        raise MinefireError(f"{folder}: holds no images ({', '.join(sorted(IMAGE_SUFFIXES))}) or videos.")
 
     def attempt(path: Path) -> Result:
         try:
             return _predict_image(detector, path, folder, min_score, save)
         except MinefireError as error:
-            return {"image": str(path), "detections": [], "error": str(error)}
+            return _not_checked(path, str(error))
 
-    yield from progress(map_ahead(attempt, paths), "Detecting", total=len(paths))
+    images = [path for path in paths if path.suffix.lower() in IMAGE_SUFFIXES]
+    yield from progress(map_ahead(attempt, images), "Detecting", total=len(images))
+    for path in sorted(set(paths) - set(images)):
+        try:
+            if not _is_video(path):
+                raise MinefireError(f"{path}: not a readable image, video or folder")
+            yield from _predict_video(detector, path, folder, min_score, save)
+        except MinefireError as error:
+            yield _not_checked(path, str(error))
+
+
+def _files(folder: Path, visited: set[Path]) -> Iterator[Path]:
+    """All that may hold a picture, through links too. A folder that cannot be listed is yielded itself."""
+    visited.add(folder.resolve())
+    try:
+        paths = [path for path in folder.iterdir() if not path.name.startswith(".")]
+    except OSError:
+        paths = []
+        yield folder
+    for path in paths:
+        if path.is_dir():
+            yield from () if path.resolve() in visited else _files(path, visited)
+        elif path.suffix.lower() not in _NO_PICTURES:
+            yield path
+
+
+def _is_video(path: Path) -> bool:
+    from minefire.video.reader import VIDEO_SUFFIXES
+
+    return path.suffix.lower() in VIDEO_SUFFIXES
+
+
+def _not_checked(path: Path, error: str) -> Result:
+    return {"image": str(path), "detections": [], "error": error}
 
 
 def _predict_video(
-    detector: Detector, video: Path, min_score: float | None, save: Path | None
+    detector: Detector, video: Path, root: Path, min_score: float | None, save: Path | None
 ) -> Iterator[Result]:
     from minefire.video.reader import read_frames
 
@@ -69,7 +100,8 @@ def _predict_video(
         number, (seconds, frame) = numbered
         detections = detector(frame, min_score)
         if save and len(detections):
-            write_jpeg(save / f"{video.name}.{number:06}.boxes.jpg", draw_detections(frame, detections))
+            name = f"{video.relative_to(root)}.{number:06}.boxes.jpg"
+            write_jpeg(save / name, draw_detections(frame, detections))
         place = {"image": str(video), "frame": number, "seconds": round(seconds, 3)}
         return place | {"detections": detections.as_json()}
 

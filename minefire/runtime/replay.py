@@ -16,7 +16,7 @@ from minefire.core.images import Pixels
 from minefire.core.progress import progress
 from minefire.runtime.detector import Detector
 from minefire.runtime.recording import write_video
-from minefire.video.reader import read_frames
+from minefire.video.reader import Skipped, read_frames
 
 ANALYSIS_FPS = 5.0
 _DEFAULTS = AlarmSettings()
@@ -37,6 +37,7 @@ class Replay:
     seconds: float = 0
     alarms: list[Span] = field(default_factory=list)
     faults: list[Span] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
 
     def as_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -57,7 +58,7 @@ def replay(
     def watch() -> Iterator[tuple[float, Pixels]]:
         alarms: dict[int, Span] = {}
         faults: dict[str, Span] = {}
-        for seconds, frame in progress(read_frames(video, fps), video.name, unit=" frames"):
+        for seconds, frame in progress(read_frames(video, fps, result.skipped), video.name, unit=" frames"):
             monitor.update(seconds, frame, detector(frame, min_score=monitor.min_score))
             result.seconds = round(seconds, 3)
             _extend(

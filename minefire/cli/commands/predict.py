@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 @app.command()
 def predict(
     bundle: BundleArgument,
-    source: Annotated[Path, typer.Argument(help="An image, a folder of images or a video.")],
+    source: Annotated[Path, typer.Argument(help="An image, a video, or a folder of them.")],
     min_score: Annotated[
         float | None, typer.Option(min=0, max=1, help="Use this in place of the bundle's thresholds.")
     ] = None,
@@ -39,7 +39,8 @@ def predict(
     if save:
         log.info("The pictures are in %s.", save)
     if errors := [result["error"] for result in results if "error" in result]:
-        raise MinefireError("\n".join([f"{len(errors)} of {len(results)} images were not checked:", *errors]))
+        files = len({result["image"] for result in results})
+        raise MinefireError("\n".join([f"{len(errors)} of {files} files were not checked:", *errors]))
 
 
 def _print_results(results: list[dict[str, Any]]) -> None:

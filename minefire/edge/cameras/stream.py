@@ -11,13 +11,11 @@ from typing import Any
 
 import av
 from av.container import InputContainer
-from av.video.codeccontext import VideoCodecContext
-from av.video.reformatter import VideoReformatter
 
 from minefire.core.images import Pixels
 from minefire.edge.settings import CameraSettings
 from minefire.edge.workers import BackOff, Stop
-from minefire.video.reader import upright_pixels
+from minefire.video.decoding import Decoder
 
 _OPEN_SECONDS, _READ_SECONDS = 15, 6
 _BACKLOG_SECONDS = 1.0  # A keyframe replaces packets that have waited this long.
@@ -44,8 +42,7 @@ class Stream:
         self._arrival = threading.Condition()
         self._packets: list[tuple[float, av.Packet[Any]]] = []
         self._bytes = 0
-        self._decoder: VideoCodecContext | None = None
-        self._converter = VideoReformatter()
+        self._decoder: Decoder | None = None
         self.error = "no picture yet"  # Never FFmpeg's whole message, which quotes the address
         self.last_packet_at = float("-inf")
 
@@ -81,11 +78,11 @@ class Stream:
         if picture is None:
             return None
         try:
-            converted = self._converter.reformat(picture, format="bgr24", threads=1)
+            pixels = decoder.pixels(picture)
         except av.FFmpegError as error:
             self.error = f"its colours cannot be converted: {error.strerror}"
             return None
-        return Frame(packets[-1][0], upright_pixels(converted))
+        return Frame(packets[-1][0], pixels)
 
     def _open(self) -> InputContainer:
         if "://" in self._address:
@@ -105,9 +102,8 @@ class Stream:
         if video is None or video.codec_context is None:
             self.error = "it sends no video that FFmpeg can decode"
             return
-        video.codec_context.thread_count = 1  # Cameras already run side by side, and threads add delay.
         with self._arrival:
-            self._packets, self._bytes, self._decoder = [], 0, video.codec_context
+            self._packets, self._bytes, self._decoder = [], 0, Decoder(video, threads=1)
         is_file = not ("://" in self._address or self._address.startswith("/dev/"))
         is_recorded = is_file or bool(container.duration) or container.format.name == "hls"
         pace = _Pace(1 / float(video.guessed_rate or 25))
