@@ -73,7 +73,6 @@ def small_recipe(name: str) -> Recipe:
         switches={"narrow_backbone": True} if has_switch else {},
         weights="scratch",
         image_size=IMAGE_SIZE,
-        progressive_size=False,
         batch_size=IMAGES,
         epochs=steps,
         patience=steps,

@@ -1,4 +1,4 @@
-"""From a trained model to a bundle that holds only the precisions that proved themselves."""
+"""From a trained model to a bundle that holds only the precisions that are as accurate as FP32."""
 
 import logging
 from collections.abc import Sequence
@@ -13,12 +13,12 @@ from minefire.core.images import Pixels, read_image
 from minefire.core.letterbox import letterbox
 from minefire.data.dataset import Dataset, Sample
 from minefire.evaluation.images import detect_all
-from minefire.export.graph import export_onnx
+from minefire.export.graph import check_parity, export_onnx
 from minefire.export.half import convert_to_fp16, overflows
-from minefire.export.parity import check_parity
 from minefire.export.probes import choose_probes
 from minefire.export.quantize import convert_to_int8
 from minefire.metrics.scoring import Scores, score
+from minefire.models.network import SIZE_MULTIPLE
 from minefire.runtime.detector import Detector
 from minefire.runtime.engines import OnnxRuntime, cpu_engine
 from minefire.training.trained import TrainedModel
@@ -29,9 +29,9 @@ MAX_MAP50_LOSS = 0.01
 _CALIBRATION_IMAGES, _CALIBRATIONS = 48, 3
 
 
-class _Fault(NamedTuple):
+class _Rejection(NamedTuple):
     cause: str
-    is_narrow: bool = False
+    is_marginal: bool = False
 
 
 def export_bundle(
@@ -62,7 +62,7 @@ class _Export:
     ) -> None:
         self.folder, self.dataset, self.val = folder, dataset, dataset.split("val")
         size = trained.recipe.image_size
-        self.preprocessing = Preprocessing(size=size, multiple=trained.network.pad_multiple(size))
+        self.preprocessing = Preprocessing(size=size, multiple=SIZE_MULTIPLE)
         export_onnx(trained.network, size, self._file("fp32"))
         engine = cpu_engine(self._file("fp32"), bulk=True)
         self.check_frames = self._wide_and_tall_frames()
@@ -83,26 +83,26 @@ class _Export:
                 parameters=trained.recipe.model_dump(),
             ),
         )
-        self.found = detect_all(Detector(folder, self.draft, "fp32", engine), self.val)
-        self.scores: dict[Precision, Scores] = {"fp32": score(self.val, self.found, trained.classes)}
+        found = detect_all(Detector(folder, self.draft, "fp32", engine), self.val)
+        self.scores: dict[Precision, Scores] = {"fp32": score(self.val, found, trained.classes)}
         self.draft = self.draft.model_copy(update={"thresholds": self.scores["fp32"].thresholds})
         self.detectors = [Detector(folder, self.draft, "fp32", engine)]
 
     def _file(self, precision: Precision) -> Path:
         return self.folder / f"model-{precision}.onnx"
 
-    def _fitted(self, image: Pixels) -> Pixels:
+    def _letterboxed(self, image: Pixels) -> Pixels:
         return letterbox(image, self.preprocessing.size, self.preprocessing.multiple).pixels
 
     def _wide_and_tall_frames(self) -> list[Pixels]:
-        first, second = (read_image(sample.path) for sample in _spread(self.val * 2, 2))
+        first, second = (read_image(sample.path) for sample in _evenly_spaced(self.val * 2, 2))
         return [
-            self._fitted(first[: first.shape[1] * 9 // 16 + 1]),
-            self._fitted(second[:, : second.shape[0] // 2 + 1]),
+            self._letterboxed(first[: first.shape[1] * 9 // 16 + 1]),
+            self._letterboxed(second[:, : second.shape[0] // 2 + 1]),
         ]
 
-    def _try(self, precision: Precision) -> _Fault | None:
-        """Ships the file if it is as good as FP32, and otherwise says what is wrong with it."""
+    def _validate(self, precision: Precision) -> _Rejection | None:
+        """Adds the precision to the bundle if it is as accurate as FP32, and otherwise says why not."""
         try:
             engine = cpu_engine(self._file(precision), bulk=True)
             detector = Detector(self.folder, self.draft, precision, engine)
@@ -110,10 +110,10 @@ class _Export:
                 self.val, detect_all(detector, self.val), self.draft.classes, self.draft.thresholds
             )
         except MinefireError as error:
-            return _Fault(str(error))
+            return _Rejection(str(error))
         loss = (self.scores["fp32"].map50 or 0) - (scores.map50 or 0)
         if loss > MAX_MAP50_LOSS:
-            return _Fault(f"it loses {loss:.3f} of mAP50 on val", is_narrow=loss < 2 * MAX_MAP50_LOSS)
+            return _Rejection(f"it loses {loss:.3f} of mAP50 on val", is_marginal=loss < 2 * MAX_MAP50_LOSS)
         self.scores[precision] = scores
         self.detectors.append(detector)
         return None
@@ -121,27 +121,29 @@ class _Export:
     def add_fp16(self) -> None:
         convert_to_fp16(self._file("fp32"), self._file("fp16"))
         overflow = overflows(self._file("fp16"), self.check_frames)
-        if fault := _Fault("it gives non-finite values") if overflow else self._try("fp16"):
-            log.warning("FP16 is not shipped: %s", fault.cause)
+        if rejection := _Rejection("it gives non-finite values") if overflow else self._validate("fp16"):
+            log.warning("FP16 is not shipped: %s", rejection.cause)
 
     def add_int8(self) -> None:
         # The choice of calibration images moves mAP50 on a small `val` by about half of what is allowed.
         train = self.dataset.split("train")
         for first in range(min(_CALIBRATIONS, len(train))):
-            samples = _spread(train[first:], _CALIBRATION_IMAGES)
-            frames = [self._fitted(read_image(sample.path, self.preprocessing.size)) for sample in samples]
+            samples = _evenly_spaced(train[first:], _CALIBRATION_IMAGES)
+            frames = [
+                self._letterboxed(read_image(sample.path, self.preprocessing.size)) for sample in samples
+            ]
             convert_to_int8(self._file("fp32"), self._file("int8"), frames)
-            if not (fault := self._try("int8")) or not fault.is_narrow:
+            if not (rejection := self._validate("int8")) or not rejection.is_marginal:
                 break
-        if fault:
-            log.warning("INT8 is not shipped: %s", fault.cause)
+        if rejection:
+            log.warning("INT8 is not shipped: %s", rejection.cause)
 
     def finish(self) -> Manifest:
         # A node may have another engine than this machine has.
-        elsewhere = [
+        on_onnx_runtime = [
             Detector(self.folder, self.draft, name, OnnxRuntime(self._file(name))) for name in self.scores
         ]
-        probes = choose_probes(self.detectors + elsewhere, self.val, self.found)
+        probes = choose_probes(self.detectors + on_onnx_runtime)
         shipped = {
             precision: ShippedPrecision(file=self._file(precision).name, metrics=scores.as_dict())
             for precision, scores in self.scores.items()
@@ -153,5 +155,5 @@ class _Export:
         return manifest
 
 
-def _spread(samples: Sequence[Sample], count: int) -> Sequence[Sample]:
+def _evenly_spaced(samples: Sequence[Sample], count: int) -> Sequence[Sample]:
     return samples[:: max(len(samples) // count, 1)][:count]

@@ -1,44 +1,61 @@
-"""Chooses the frames with which a node proves that a model works on its own hardware."""
+"""Chooses the frames with which a node checks that a model works on its own hardware.
 
+They are generated scenes, so that a bundle shows nothing of the site. A model need not recognise
+anything in them: a probe records what the model gave at export, however weak, and the node must get the same.
+"""
+
+from collections import defaultdict
 from collections.abc import Sequence
+from itertools import islice
+
+import numpy as np
 
 from minefire.core.bundle import Probe
-from minefire.core.detections import Detections
-from minefire.core.images import read_image, write_jpeg
+from minefire.core.detections import Detection
+from minefire.core.errors import MinefireError
+from minefire.core.images import Pixels, read_image, write_jpeg
 from minefire.core.letterbox import resize_long_side
-from minefire.data.dataset import Sample
-from minefire.metrics.scoring import MIN_SCORE
 from minefire.runtime.detector import Detector
+from minefire.synthetic.scene import draw_scene
 
-_TRIES = 8
+_SCENES = (("fire",), ("smoke",), ("smoke", "fire"), ()) * 4
 
 
-def choose_probes(
-    detectors: Sequence[Detector], samples: Sequence[Sample], found: Sequence[Detections]
-) -> list[Probe]:
-    """The clearest image of each class and the quietest of all, on which every precision agrees."""
-    reference = detectors[0]
+def choose_probes(detectors: Sequence[Detector]) -> list[Probe]:
+    """One detection of each class, and a frame with none, on which all `detectors` agree.
 
-    def first_agreed(name: str, strengths: list[float], class_id: int | None) -> list[Probe]:
-        path = reference.folder / name
-        for _, index in sorted(((strength, index) for index, strength in enumerate(strengths)), reverse=True)[
-            :_TRIES
-        ]:
-            write_jpeg(
-                path, resize_long_side(read_image(samples[index].path), reference.manifest.preprocessing.size)
-            )
-            seen = reference(read_image(path), MIN_SCORE)
-            expected = [] if class_id is None else list(seen.where(seen.class_ids == class_id))[:1]
-            probe = Probe(file=name, detections=expected)
-            if (expected or class_id is None) and all(detector.passes(probe) for detector in detectors):
-                return [probe]
-        path.unlink()
-        return []
+    Writes the frames into the first detector's folder, unused ones included.
+    """
+    reference, frames = detectors[0], {}
+    for index, contents in enumerate(_SCENES):
+        scene, _ = draw_scene(contents, np.random.default_rng(index))
+        path = reference.folder / f"probe-{index}.jpg"
+        write_jpeg(path, resize_long_side(scene, reference.manifest.preprocessing.size))
+        frames[path.name] = read_image(path)
 
-    probes = []
-    for class_id in range(len(reference.classes)):
-        strengths = [float(each.scores[each.class_ids == class_id].max(initial=0)) for each in found]
-        probes += first_agreed(f"probe-{class_id}.jpg", strengths, class_id)
-    return probes + first_agreed(
-        "probe-quiet.jpg", [-float(each.scores.max(initial=0)) for each in found], None
-    )
+    expected = defaultdict(list)
+    for label in reference.classes:
+        for name, detection in _candidates(reference, frames, label):
+            if all(detector.finds(frames[name], detection) for detector in detectors):
+                expected[name].append(detection)
+                break
+    if not expected:
+        raise MinefireError(
+            f"{reference.manifest.model}: its precisions and engines agree on no detection, "
+            "so a node could not check it. Train it for longer, or export only FP32."
+        )
+    probes = [Probe(file=name, detections=detections) for name, detections in expected.items()]
+    for name, contents in zip(frames, _SCENES, strict=True):
+        empty = Probe(file=name, detections=[])
+        if not contents and all(detector.passes(empty) for detector in detectors):
+            return [*probes, empty]
+    return probes
+
+
+def _candidates(detector: Detector, frames: dict[str, Pixels], label: str) -> list[tuple[str, Detection]]:
+    """Each frame's top detection, best first.
+
+    Those that the frame also gives upside down come last: an engine that garbled its input could pass them.
+    """
+    top = [(name, each) for name in frames for each in islice(detector.of_class(frames[name], label), 1)]
+    return sorted(top, key=lambda each: (detector.finds(frames[each[0]][::-1], each[1]), -each[1].score))

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
+SIZE_MULTIPLE = 32  # Input sides are multiples of this.
+
 
 class Targets(NamedTuple):
     boxes: Tensor  # [batch, most boxes, 4], x1 y1 x2 y2 in input pixels; padding is zero
@@ -19,14 +21,9 @@ class Targets(NamedTuple):
 
 
 class Network(nn.Module):
-    """Takes images as float [batch, 3, height, width], red first, from 0 to 1."""
+    """Takes images as float [batch, 3, height, width], RGB, from 0 to 1."""
 
-    size_multiple = 32  # Input sides are multiples of this.
-    square_only = False  # True if the graph works only at the recipe's size on both sides.
     backbone: nn.Module  # Where hub weights go, and what `Recipe.backbone_rate` slows.
-
-    def pad_multiple(self, image_size: int) -> int:
-        return image_size if self.square_only else self.size_multiple
 
     def decode(self, outputs: Any) -> tuple[Tensor, Tensor]:
         """From `forward`'s outputs to boxes [batch, N, 4] in pixels and scores [batch, N, classes]."""

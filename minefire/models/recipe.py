@@ -1,10 +1,13 @@
 """Everything that decides how one model is built and trained."""
 
-from typing import Annotated, Literal
+import logging
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from minefire.core.settings import Settings
+
+log = logging.getLogger(__name__)
 
 Chance = Annotated[float, Field(ge=0, le=1)]
 
@@ -53,7 +56,14 @@ class Recipe(Settings):
     momentum: float = Field(0.9, ge=0, lt=1)
     weight_decay: float = Field(ge=0)
     schedule: Literal["cosine", "linear"]
-    progressive_size: bool = Field(False, description="Starts on smaller images and grows to `image_size`")
     scene_balance: Chance = Field(0, description="0 draws every image as often, 1 every scene")
     augmentation: Augmentation = Augmentation()
     seed: int = Field(0, ge=0)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_removed_keys(cls, fields: Any) -> Any:
+        """Stored recipes and params.yaml may hold `progressive_size`."""
+        if isinstance(fields, dict) and (fields := dict(fields)).pop("progressive_size", False):
+            log.warning("`progressive_size` was removed: training uses `image_size` throughout.")
+        return fields

@@ -7,7 +7,7 @@ import numpy as np
 
 from minefire.core.boxes import box_iou
 from minefire.core.bundle import Manifest, Precision, Probe, verify_bundle
-from minefire.core.detections import Detections
+from minefire.core.detections import Detection, Detections
 from minefire.core.errors import MinefireError
 from minefire.core.images import Pixels, read_image
 from minefire.core.letterbox import letterbox
@@ -66,7 +66,7 @@ class Detector:
         chosen, model = choose("int8")
         return cls(folder, manifest, chosen, cpu_engine(model, threads, bulk))
 
-    def __call__(self, image: Pixels, min_score: float | None = None) -> Detections:
+    def __call__(self, image: Pixels, min_score: float | np.ndarray | None = None) -> Detections:
         """Boxes in the image's pixels, at the bundle's thresholds unless `min_score` is given."""
         is_image = isinstance(image, np.ndarray) and image.dtype == np.uint8 and image.size > 0
         if not is_image or image.shape[2:] not in ((), (1,), (3,), (4,)) or image.ndim < 2:
@@ -105,15 +105,19 @@ class Detector:
                 )
 
     def passes(self, probe: Probe) -> bool:
-        found = self(read_image(self.folder / probe.file), min_score=0.001)
+        image = read_image(self.folder / probe.file)
         if not probe.detections:
+            found = self(image)
             return not (found.scores > self._thresholds[found.class_ids] + PROBE_SCORE_GAP).any()
-        labels = np.array(self.classes)[found.class_ids]
-        return all(
-            (
-                (labels == label)
-                & (np.abs(found.scores - score) <= PROBE_SCORE_GAP)
-                & (box_iou(found.boxes, np.array([box], np.float32))[:, 0] >= PROBE_IOU)
-            ).any()
-            for label, score, box in probe.detections
-        )
+        return all(self.finds(image, expected) for expected in probe.detections)
+
+    def of_class(self, image: Pixels, label: str) -> Detections:
+        """One class's detections, however weak."""
+        return self(image, np.where(np.array(self.classes) == label, 0, np.inf))
+
+    def finds(self, image: Pixels, expected: Detection) -> bool:
+        found, gap = self.of_class(image, expected.label), PROBE_SCORE_GAP
+        if self.manifest.format_version > 1:
+            gap = min(gap, expected.score / 2)  # Or a model that scores nothing would pass a weak probe.
+        overlap = box_iou(found.boxes, np.array([expected.box], np.float32))[:, 0]
+        return bool(((np.abs(found.scores - expected.score) <= gap) & (overlap >= PROBE_IOU)).any())

@@ -19,6 +19,7 @@ from minefire.evaluation.images import Evaluation
 from minefire.metrics.matching import match
 from minefire.models.blocks.eca import ECA
 from minefire.models.heads.dense import DenseOutputs
+from minefire.models.network import SIZE_MULTIPLE
 from minefire.studies.report import Exhibit
 from minefire.training.batches import network_input, to_red_first
 from minefire.training.trained import TrainedModel
@@ -55,7 +56,7 @@ class _View:
 
     def __init__(self, trained: TrainedModel, sample: Sample, class_id: int) -> None:
         network, size = trained.network, trained.recipe.image_size
-        frame = letterbox(read_image(sample.path), size, network.pad_multiple(size))
+        frame = letterbox(read_image(sample.path), size, SIZE_MULTIPLE)
         self.pixels = to_red_first(frame.pixels)
         self.labels = sample.boxes[sample.class_ids == class_id] * np.array(frame.scale * 2, np.float32)
         self.class_name = trained.classes[class_id]

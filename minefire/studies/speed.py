@@ -12,6 +12,7 @@ from minefire.export.half import convert_to_fp16
 from minefire.export.quantize import convert_to_int8
 from minefire.models.cost import measure_cost
 from minefire.models.detectors import build_model
+from minefire.models.network import SIZE_MULTIPLE
 from minefire.models.recipe import Recipe
 from minefire.runtime.detector import Detector
 from minefire.studies.outcome import Footprint, measure_footprint
@@ -38,7 +39,7 @@ def write_untrained_bundle(
     export_onnx(network, recipe.image_size, folder / files["fp32"])
     if "fp16" in files:
         convert_to_fp16(folder / files["fp32"], folder / files["fp16"])
-    fitting = Preprocessing(size=recipe.image_size, multiple=network.pad_multiple(recipe.image_size))
+    fitting = Preprocessing(size=recipe.image_size, multiple=SIZE_MULTIPLE)
     if int8_frame is not None:
         files["int8"] = "int8.onnx"
         fitted = letterbox(int8_frame, fitting.size, fitting.multiple).pixels

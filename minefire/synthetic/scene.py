@@ -71,3 +71,13 @@ def add_sensor_noise(image: Pixels, rng: np.random.Generator, deviation: float =
     start = rng.integers(_SPARE_GRAIN)
     grain = _grain(image.size)[start : start + image.size].reshape(image.shape)
     return np.asarray(cv2.addWeighted(image, 1, grain, deviation, 0, dtype=cv2.CV_8U), np.uint8)
+
+
+def draw_scene(contents: tuple[str, ...], rng: np.random.Generator) -> tuple[Pixels, list[Detection]]:
+    """A random roadway with `contents`, which are class names, and their boxes."""
+    roadway = Roadway.random(FRAME_SIZE, rng)
+    image = paint_setting(roadway, rng)
+    flame, plume = place_fire(roadway, rng)
+    sources: list[Flame | Plume] = [flame if label == "fire" else plume for label in contents]
+    boxes = paint_burning(image, sources, rng.uniform(0, 60))
+    return add_sensor_noise(image, rng, rng.uniform(1, 4)), boxes

@@ -31,7 +31,6 @@ Batch = tuple[Tensor, Targets]
 
 class Draw(NamedTuple):
     image: int
-    size: int
     seed: tuple[int, ...]
 
 
@@ -78,39 +77,39 @@ class TrainingBatches(Dataset[Example]):
 
     def __getitem__(self, draw: Draw) -> Example:
         rng, settings = default_rng(draw.seed), self.recipe.augmentation
-        example = self.images[draw.image]
+        example, size = self.images[draw.image], self.recipe.image_size
         if rng.random() < settings.background_crops:
             example = background_crop(example, rng)
             if not len(example.boxes) and example.labelled.all() and rng.random() < settings.calm_scenes:
-                whole = np.asarray(cv2.resize(example.pixels, (draw.size, draw.size)), np.uint8)
+                whole = np.asarray(cv2.resize(example.pixels, (size, size)), np.uint8)
                 example = example._replace(pixels=paint_calm_scene(whole, rng))
-            example = random_affine(example, draw.size, settings, rng)
+            example = random_affine(example, size, settings, rng)
         elif rng.random() < settings.mosaic:
             four = [example, *(self.images[index] for index in self.mosaic_partners(draw.image, rng))]
-            example = mosaic([four[place] for place in rng.permutation(4)], draw.size, settings, rng)
+            example = mosaic([four[place] for place in rng.permutation(4)], size, settings, rng)
         else:
-            example = random_affine(example, draw.size, settings, rng)
+            example = random_affine(example, size, settings, rng)
         if rng.random() < settings.mixup:
             donor = self.images[self._at(rng.random(1))[0]]
-            example = instance_mixup(example, random_affine(donor, draw.size, settings, rng), rng)
+            example = instance_mixup(example, random_affine(donor, size, settings, rng), rng)
         if rng.random() < settings.decoy_lights:
             example = with_decoy_light(example, rng)
         return example._replace(pixels=to_red_first(change_appearance(example.pixels, settings, rng)))
 
-    def draws(self, epoch: int, size: int) -> list[list[Draw]]:
+    def draws(self, epoch: int) -> list[list[Draw]]:
         """This process's share of each batch of the epoch."""
         seed, batch = self.recipe.seed, self.recipe.batch_size
         rng, count = default_rng((seed, epoch)), self.steps_per_epoch * batch
         # Evenly spaced places draw each image as nearly as often as its weight asks.
         order = self._at(rng.permutation((np.arange(count) + rng.random()) / count))
-        draws = [Draw(index, size, (seed, epoch, place + 1)) for place, index in enumerate(order)]
+        draws = [Draw(index, (seed, epoch, place + 1)) for place, index in enumerate(order)]
         return [
             draws[start : start + batch][process_rank() :: process_count()]
             for start in range(0, count, batch)
         ]
 
-    def epoch(self, epoch: int, size: int, device: torch.device) -> Iterator[Batch]:
-        draws = self.draws(epoch, size)
+    def epoch(self, epoch: int, device: torch.device) -> Iterator[Batch]:
+        draws = self.draws(epoch)
         if device.type == "cuda":
             workers = min(max((os.cpu_count() or 1) // process_count() - 1, 1), 12)
             yield from DataLoader(

@@ -118,13 +118,6 @@ class _Run:
             log.info("Stopping early: no better score on val since epoch %d.", self.state.best_epoch)
         return bool(from_main_process(stalled, self.hardware.device))
 
-    def _image_size(self) -> int:
-        network, full = self.learner.network, self.recipe.image_size
-        if not self.recipe.progressive_size or network.square_only:
-            return full
-        share = 0.6 if self.state.done < 0.45 else 0.8 if self.state.done < 0.8 else 1
-        return max(round(full * share / network.size_multiple) * network.size_multiple, min(full, 128))
-
     def _budget_spent(self) -> float:
         spent = self.learner.steps / (self.recipe.epochs * self.batches.steps_per_epoch)
         if self.recipe.minutes:
@@ -136,7 +129,7 @@ class _Run:
         state.epoch += 1
         torch.manual_seed(self.recipe.seed * 100_003 + state.epoch)
         totals: dict[str, float] = defaultdict(float)
-        for pixels, targets in self.batches.epoch(state.epoch, self._image_size(), self.hardware.device):
+        for pixels, targets in self.batches.epoch(state.epoch, self.hardware.device):
             share = rate_share(self.recipe, state.done)
             for term, value in self.learner.step(pixels, targets, share).items():
                 totals[term] += value

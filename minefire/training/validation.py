@@ -12,7 +12,7 @@ from minefire.core.letterbox import Letterboxed, letterbox
 from minefire.core.postprocess import postprocess
 from minefire.data.dataset import Sample
 from minefire.metrics.scoring import MIN_SCORE, Scores, score
-from minefire.models.network import Network
+from minefire.models.network import SIZE_MULTIPLE, Network
 from minefire.training.batches import network_input, to_red_first
 from minefire.training.hardware import Hardware
 from minefire.training.image_cache import CACHE_BYTES, ImageCache
@@ -27,10 +27,10 @@ class Validation:
         self.classes, self.image_size = classes, image_size
         self.images = ImageCache(self.samples, image_size, CACHE_BYTES // 4)
 
-    def _frame(self, index: int, network: Network) -> Letterboxed:
+    def _frame(self, index: int) -> Letterboxed:
         sample = self.samples[index]
         pixels = to_red_first(self.images[index].pixels)
-        frame = letterbox(pixels, self.image_size, network.pad_multiple(self.image_size))
+        frame = letterbox(pixels, self.image_size, SIZE_MULTIPLE)
         scale = (
             frame.scale[0] * pixels.shape[1] / sample.width,
             frame.scale[1] * pixels.shape[0] / sample.height,
@@ -49,7 +49,7 @@ class Validation:
 
     def score(self, network: Network, hardware: Hardware) -> Scores:
         detections: list[Detections] = []
-        frames = (self._frame(index, network) for index in range(len(self.samples)))
+        frames = (self._frame(index) for index in range(len(self.samples)))
         for _, alike in groupby(frames, key=lambda frame: frame.pixels.shape):
             while batch := list(islice(alike, _BATCH)):
                 detections += self._detect(batch, network, hardware)

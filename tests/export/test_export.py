@@ -8,10 +8,9 @@ from minefire.core.errors import MinefireError
 from minefire.data.prepare import load_dataset
 from minefire.export import bundle
 from minefire.export.equalize import equalize
-from minefire.export.graph import export_onnx
+from minefire.export.graph import check_parity, export_onnx
 from minefire.export.half import convert_to_fp16, overflows
 from minefire.export.inspection import inner_tensors
-from minefire.export.parity import check_parity
 from minefire.export.quantize import convert_to_int8
 from minefire.export.rounding import round_together
 from minefire.runtime.engines import cpu_engine

@@ -5,8 +5,7 @@ import pytest
 import torch
 from torch import nn
 
-from minefire.export.graph import export_onnx
-from minefire.export.parity import check_parity
+from minefire.export.graph import check_parity, export_onnx
 from minefire.models.catalogue import CATALOGUE, recipe_for
 from minefire.models.detectors import build_model
 from minefire.runtime.engines import OnnxRuntime, cpu_engine
@@ -89,7 +88,7 @@ def test_an_unlabelled_class_is_not_background(model):
 def test_the_export_matches_pytorch_at_other_sizes_than_it_was_traced_at(model, tmp_path):
     network, path = settled(model.network), tmp_path / "model.onnx"
     export_onnx(network, SIZE, path)
-    shapes = [(SIZE, SIZE)] if network.square_only else [(32, 64), (160, 96)]
+    shapes = [(32, 64), (160, 96)]
     frames = [(255 * blotches(1, *shape)[0]).byte().permute(1, 2, 0).contiguous().numpy() for shape in shapes]
     engine = OnnxRuntime(path)
     check_parity(network, cpu_engine(path), frames)

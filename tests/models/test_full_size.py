@@ -5,9 +5,8 @@ import pytest
 import torch
 
 from minefire.data.prepare import load_dataset
-from minefire.export.graph import export_onnx
+from minefire.export.graph import check_parity, export_onnx
 from minefire.export.half import convert_to_fp16, overflows
-from minefire.export.parity import check_parity
 from minefire.models.catalogue import recipe_for
 from minefire.models.detectors import build_model
 from minefire.runtime.engines import OnnxRuntime
@@ -25,7 +24,7 @@ def test_it_trains_and_exports_to_fp16(name, size, demo_data, tmp_path):
     recipe = recipe_for(name, batch_size=2, weights="scratch")
     samples = [sample for sample in load_dataset(demo_data).split("train") if len(sample.boxes)][:2]
     batches = TrainingBatches(samples, recipe)
-    pixels, targets = collate([batches[draw] for draw in batches.draws(1, recipe.image_size)[0]])
+    pixels, targets = collate([batches[draw] for draw in batches.draws(1)[0]])
     assert pixels.shape == (2, size, size, 3)
 
     learner = Learner(build_model(recipe, 2), recipe, set_up_hardware())

@@ -99,7 +99,7 @@ def test_a_calm_scene_never_covers_an_object(demo_data):
     def drawn(chance):
         changes = {"background_crops": 1, "calm_scenes": chance, "decoy_lights": 0}
         return TrainingBatches([filled], recipe_for("minefire-nano", image_size=64, augmentation=changes))[
-            Draw(0, 64, (1,))
+            Draw(0, (1,))
         ]
 
     sample = load_dataset(demo_data).split("train")[0]

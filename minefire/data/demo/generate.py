@@ -7,17 +7,12 @@ import numpy as np
 from minefire.core.detections import Detection
 from minefire.core.errors import MinefireError
 from minefire.core.files import atomic_folder
-from minefire.core.images import Pixels, encode_jpeg
+from minefire.core.images import encode_jpeg
 from minefire.core.progress import progress
-from minefire.synthetic.combustion import Flame, Plume
-from minefire.synthetic.roadway import Roadway
 from minefire.synthetic.scene import (
     CLASSES,
     FRAME_SIZE,
-    add_sensor_noise,
-    paint_burning,
-    paint_setting,
-    place_fire,
+    draw_scene,
 )
 
 # Both are dealt in turn. Their lengths share no factor, so each split gets every kind of scene.
@@ -44,15 +39,6 @@ def generate_demo(folder: Path, images: int, seed: int) -> None:
         (scratch / "data.yaml").write_text(
             f"train: train/images\nval: val/images\ntest: test/images\nnames: [{', '.join(CLASSES)}]\n"
         )
-
-
-def draw_scene(contents: tuple[str, ...], rng: np.random.Generator) -> tuple[Pixels, list[Detection]]:
-    roadway = Roadway.random(FRAME_SIZE, rng)
-    image = paint_setting(roadway, rng)
-    flame, plume = place_fire(roadway, rng)
-    sources: list[Flame | Plume] = [flame if label == "fire" else plume for label in contents]
-    boxes = paint_burning(image, sources, rng.uniform(0, 60))
-    return add_sensor_noise(image, rng, rng.uniform(1, 4)), boxes
 
 
 def _yolo_line(detection: Detection) -> str:
