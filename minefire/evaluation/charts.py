@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
-from minefire.metrics.coco import RECALL_STEPS
+from minefire.metrics.average_precision import RECALL_STEPS
 from minefire.metrics.scoring import Scores
 
 History = Sequence[Mapping[str, float]]

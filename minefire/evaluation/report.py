@@ -14,7 +14,7 @@ from minefire.evaluation.charts import History, loss_chart, precision_recall_cha
 from minefire.evaluation.documents import write_csv, write_json, write_page
 from minefire.evaluation.images import Evaluation, evaluate
 from minefire.evaluation.latency import measure_latency
-from minefire.metrics.coco import RECALL_STEPS
+from minefire.metrics.average_precision import RECALL_STEPS
 from minefire.metrics.scoring import Scores
 from minefire.runtime.detector import Detector
 

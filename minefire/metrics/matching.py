@@ -30,7 +30,6 @@ class ClassMatches:
     """One class over a set of images. Detections are ordered best score first."""
 
     images: NDArray[np.int64]  # [detections], the image that each is in
-    boxes: Boxes  # [detections, 4]
     scores: NDArray[np.float32]  # [detections]
     hits: NDArray[np.bool_]  # [detections, IoU steps]
     truth_counts: NDArray[np.int64]  # [images]
@@ -50,27 +49,20 @@ def match(truths: Sequence[Truth], detections: Sequence[Detections], classes: Se
     return {name: _match_class(truths, detections, class_id) for class_id, name in enumerate(classes)}
 
 
-def labelled_boxes(truth: Truth, class_id: int) -> Boxes:
-    boxes: Boxes = truth.boxes[(truth.class_ids == class_id) & truth.labelled[class_id]]
-    return boxes
-
-
 def _match_class(truths: Sequence[Truth], detections: Sequence[Detections], class_id: int) -> ClassMatches:
-    images, boxes, scores, hits, truth_counts = [], [], [], [], []
+    images, scores, hits, truth_counts = [], [], [], []
     for index, (truth, found) in enumerate(zip(truths, detections, strict=True)):
-        # Where nobody looked for this class, a detection of it is neither right nor wrong.
+        # Where this class is not labelled, a detection of it is neither right nor wrong.
         rows = np.flatnonzero((found.class_ids == class_id) & truth.labelled[class_id])
         rows = rows[np.argsort(-found.scores[rows], kind="stable")[:MAX_DETECTIONS]]
-        wanted = labelled_boxes(truth, class_id)
+        wanted = truth.boxes[(truth.class_ids == class_id) & truth.labelled[class_id]]
         images.append(np.full(len(rows), index))
-        boxes.append(found.boxes[rows])
         scores.append(found.scores[rows])
         hits.append(_greedy_hits(box_iou(found.boxes[rows], wanted)))
         truth_counts.append(len(wanted))
     order = np.argsort(-np.concatenate(scores), kind="stable")
     return ClassMatches(
         images=np.concatenate(images)[order],
-        boxes=np.concatenate(boxes)[order],
         scores=np.concatenate(scores)[order],
         hits=np.concatenate(hits)[order],
         truth_counts=np.array(truth_counts),

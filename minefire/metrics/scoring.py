@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from minefire.core.detections import Detections
 from minefire.core.errors import MinefireError
-from minefire.metrics.coco import precision_curves
+from minefire.metrics.average_precision import average_precisions, precision_curve
 from minefire.metrics.matching import Truth, match
 from minefire.metrics.operating_point import choose_threshold, false_alarms_at_recall, rates
 
@@ -26,7 +26,7 @@ class Scores:
 
     figures: dict[str, float | None]  # Per class too: `ap50_fire`, `recall_smoke`, ...
     thresholds: dict[str, float]
-    curves: dict[str, NDArray[np.float64]]  # Precision at IoU 0.5 for each of `coco.RECALL_STEPS`
+    curves: dict[str, NDArray[np.float64]]  # Precision at IoU 0.5 for each of `RECALL_STEPS`
 
     @property
     def map50(self) -> float | None:
@@ -63,22 +63,13 @@ def score(
     if not truths:
         raise MinefireError("There are no images to score.")
     matches = match(truths, detections, classes)
-    curves = precision_curves(truths, matches)
     if thresholds is None:
         thresholds = {name: choose_threshold(matched) for name, matched in matches.items()}
 
-    figures = {
-        "map50": _mean([curve[0] for curve in curves.values()]),
-        "map50_95": _mean(list(curves.values())),
-    }
-    for name, (value,) in rates(matches, thresholds, np.ones((1, len(truths)))).items():
-        figures[name] = None if np.isnan(value) else float(value)
+    once = np.ones((1, len(truths)))
+    measured = average_precisions(matches, once) | rates(matches, thresholds, once)
+    figures = {name: None if np.isnan(value) else float(value) for name, (value,) in measured.items()}
     figures["false_alarms_at_90_recall"] = false_alarms_at_recall(matches, 0.9)
-    for name in classes:
-        figures[f"ap50_{name}"] = float(curves[name][0].mean()) if name in curves else None
-        figures[f"threshold_{name}"] = thresholds[name]
-    return Scores(figures, dict(thresholds), {name: curve[0] for name, curve in curves.items()})
-
-
-def _mean(curves: list[NDArray[np.float64]]) -> float | None:
-    return float(np.mean(curves)) if curves else None
+    figures |= {f"threshold_{name}": thresholds[name] for name in classes}
+    curves = {name: precision_curve(each) for name, each in matches.items() if each.truth_counts.any()}
+    return Scores(figures, dict(thresholds), curves)
