@@ -2,16 +2,15 @@
 
 from collections.abc import Sequence
 
+from tabulate import tabulate
+
 from minefire.evaluation.images import Evaluation
 
 
 def text_table(headings: Sequence[str], rows: Sequence[Sequence[str | float | None]]) -> str:
-    cells = [list(headings), *([_cell(value) for value in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join(
-        "  ".join([name.ljust(widths[0]), *map(str.rjust, values, widths[1:])]).rstrip()
-        for name, *values in cells
-    )
+    cells = [[_cell(value) for value in row] for row in rows]
+    align = ["left"] + ["right"] * (len(headings) - 1)
+    return tabulate(cells, headings, "plain", disable_numparse=True, colalign=align)
 
 
 def _cell(value: str | float | None) -> str:

@@ -1,4 +1,4 @@
-"""A quicker backward pass for depthwise convolutions on CPUs.
+"""A faster backward pass for depthwise convolutions on CPUs.
 
 oneDNN has a fast backward kernel only for 3×3 at stride 1, and falls back to one that is many
 times slower. The other cases are rewritten here in terms of kernels that are fast.
@@ -13,13 +13,13 @@ from torch.nn import functional as F
 from torch.nn.grad import conv2d_weight
 
 
-def _spread(gradient: Tensor, features: Tensor, stride: int) -> Tensor:
+def _dilated(gradient: Tensor, features: Tensor, stride: int) -> Tensor:
     """The gradient that the convolution would have had at stride 1: zero where it skipped."""
     if stride == 1:
         return gradient.contiguous(memory_format=torch.channels_last)
-    spread = torch.zeros_like(features, memory_format=torch.channels_last)
-    spread[:, :, ::stride, ::stride] = gradient
-    return spread
+    dilated = torch.zeros_like(features, memory_format=torch.channels_last)
+    dilated[:, :, ::stride, ::stride] = gradient
+    return dilated
 
 
 def _weight_gradient(gradient: Tensor, features: Tensor, kernel: int) -> Tensor:
@@ -49,7 +49,7 @@ class _Depthwise(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
         features, weight = ctx.saved_tensors
         kernel = weight.shape[-1]
-        gradient = _spread(gradient, features, ctx.stride)
+        gradient = _dilated(gradient, features, ctx.stride)
         for_features = for_weight = None
         if ctx.needs_input_grad[0]:
             for_features = F.conv2d(gradient, weight.flip(2, 3), padding=kernel // 2, groups=len(weight))
@@ -58,13 +58,16 @@ class _Depthwise(torch.autograd.Function):
         return for_features, for_weight, None
 
 
-class QuickDepthwise(nn.Conv2d):
-    def forward(self, input: Tensor) -> Tensor:
-        if not torch.is_grad_enabled():
-            return super().forward(input)
-        dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else input.dtype
-        output: Tensor = _Depthwise.apply(input.to(dtype), self.weight.to(dtype), self.stride[0])
-        return output
+class FastDepthwise(nn.Module):
+    """A depthwise convolution with the faster backward pass."""
+
+    def __init__(self, conv: nn.Conv2d) -> None:
+        super().__init__()
+        self.weight, self.stride = conv.weight, conv.stride[0]
+
+    def forward(self, features: Tensor) -> Tensor:
+        dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else features.dtype
+        return _Depthwise.apply(features.to(dtype), self.weight.to(dtype), self.stride)
 
 
 def _is_slow_depthwise(layer: nn.Conv2d) -> bool:
@@ -80,7 +83,5 @@ def _is_slow_depthwise(layer: nn.Conv2d) -> bool:
     )
 
 
-def quicken_depthwise(network: nn.Module) -> None:
-    for layer in network.modules():
-        if type(layer) is nn.Conv2d and _is_slow_depthwise(layer):
-            layer.__class__ = QuickDepthwise
+def with_fast_backward(layer: nn.Module) -> nn.Module:
+    return FastDepthwise(layer) if type(layer) is nn.Conv2d and _is_slow_depthwise(layer) else layer

@@ -63,7 +63,7 @@ def train(
     with process_group(hardware.device):
         run = _Run(recipe, dataset, hardware, folder)
         run.to_the_end(listeners)
-    network = run.learner.average.cpu()
+    network = run.learner.ema.cpu()
     if is_main_process():
         network.load_state_dict(run.state.best_weights)
     trained = TrainedModel(recipe, dataset.classes, network, run.state.history, dataset.digest)
@@ -147,10 +147,10 @@ class _Run:
         } | {f"loss_{term}": total / steps for term, total in totals.items()}
 
     def _score(self) -> dict[str, float]:
-        state, scores = self.state, self.validation.score(self.learner.average, self.hardware).as_dict()
+        state, scores = self.state, self.validation.score(self.learner.ema, self.hardware).as_dict()
         state.scored_epoch = state.epoch
         if (fitness := scores["map50"] + scores["map50_95"]) > state.best_fitness:
             state.best_fitness, state.best_epoch = fitness, state.epoch
-            state.best_weights = copy.deepcopy(self.learner.average.state_dict())
+            state.best_weights = copy.deepcopy(self.learner.ema.state_dict())
         self.bar.set_postfix_str(f"epoch {state.epoch}, val mAP50 {scores['map50']:.3f}", refresh=False)
         return {"val_map50": scores["map50"], "val_map50_95": scores["map50_95"]}

@@ -4,8 +4,8 @@ import math
 
 import pytest
 import torch
+from timm.layers import EcaModule
 from torch import nn
-from torchvision.ops import complete_box_iou
 
 from minefire.models.blocks.eca import ECA
 from minefire.models.detectors.fcos import AnchorFree
@@ -113,10 +113,17 @@ def test_equations_8_to_10_ciou():
     assert ciou(predicted, truth).item() == pytest.approx(wanted)
 
 
-def test_ciou_agrees_with_torchvision():
-    corners, sides = 1 + 50 * torch.rand(2, 2, 100, 2, generator=torch.Generator().manual_seed(0))
-    predicted, truth = torch.cat((corners, corners + sides), dim=-1)
-    torch.testing.assert_close(ciou(predicted, truth), complete_box_iou(predicted, truth).diagonal())
+def test_ciou_has_a_finite_gradient_for_a_box_with_no_height():
+    predicted = values(100, 600, 140, 600).requires_grad_()
+    ciou(predicted, values(90, 590, 150, 610)).backward()
+    assert predicted.grad.isfinite().all()
+
+
+@pytest.mark.parametrize("channels", [16, 64, 256])
+def test_eca_agrees_with_timm(channels):
+    ours, timms, features = ECA(channels), EcaModule(channels), torch.randn(2, channels, 3, 5)
+    timms.conv.load_state_dict(ours.neighbours.state_dict())
+    torch.testing.assert_close(ours(features), timms(features))
 
 
 @pytest.mark.parametrize(("distances", "wanted"), [((3, 5, 3, 5), 1), ((1, 9, 4, 1), 1 / 6)])

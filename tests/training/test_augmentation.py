@@ -15,7 +15,7 @@ from minefire.training.augment.appearance import change_appearance, infrared
 from minefire.training.augment.calm import paint_orange, paint_sky, paint_walls
 from minefire.training.augment.geometry import Example, background_crop, instance_mixup, mosaic, random_affine
 from minefire.training.batches import Draw, TrainingBatches
-from minefire.training.depthwise import QuickDepthwise, quicken_depthwise
+from minefire.training.depthwise import FastDepthwise, with_fast_backward
 from minefire.training.image_cache import ImageCache
 from minefire.training.muon import orthogonalise
 
@@ -118,9 +118,8 @@ def test_images_past_the_cache_limit_read_the_same(demo_data):
 @pytest.mark.parametrize(("kernel", "stride", "side"), [(3, 2, 10), (5, 1, 7), (5, 2, 9), (7, 2, 12)])
 def test_the_quick_depthwise_gradients_are_pytorchs(kernel, stride, side):
     plain = nn.Conv2d(8, 8, kernel, stride, kernel // 2, groups=8, bias=False)
-    quick = copy.deepcopy(plain)
-    quicken_depthwise(quick)
-    assert isinstance(quick, QuickDepthwise)
+    quick = with_fast_backward(copy.deepcopy(plain))
+    assert isinstance(quick, FastDepthwise)
     features = torch.randn(
         2, 8, side, side + 3, generator=torch.Generator().manual_seed(0), requires_grad=True
     )

@@ -103,11 +103,12 @@ def test_folding_frozen_norms_changes_no_gradient():
         norm.running_mean.normal_(0, 0.1)
         norm.running_var.uniform_(0.5, 2)
     folded = copy.deepcopy(plain)
+    weights = [[each for each in backbone.parameters() if each.requires_grad] for backbone in (plain, folded)]
     fold_frozen_norms(folded)
     images, gradients = torch.rand(2, 3, 64, 64), []
-    for backbone in (plain, folded):
+    for backbone, learnt in zip((plain, folded), weights, strict=True):
         sum(level.square().sum() for level in backbone(images)).backward()
-        gradients.append([weight.grad for weight in backbone.parameters() if weight.requires_grad])
+        gradients.append([weight.grad for weight in learnt])
     for wanted, got in zip(*gradients, strict=True):
         assert (got - wanted).norm() <= 0.01 * wanted.norm()
     assert folded.body.bn1(images) is images  # Its work is now the convolution's.

@@ -24,7 +24,7 @@ class LevelHead(nn.Module):
         self.tower = ConvBlock(channels, channels, 1 if stride == STRIDES[0] else 3)
         self.classes = nn.Conv2d(channels, num_classes, 1)
         self.edges = nn.Conv2d(channels, 4 * BINS, 1)
-        # Starting at rare objects about five cells wide saves the first epochs.
+        # Starting at a low object prior and boxes five cells wide saves the first epochs.
         self.classes.bias = nn.Parameter(torch.full((num_classes,), math.log(stride**2 / 320**2)))
         self.edges.bias = nn.Parameter((-0.35 * torch.arange(BINS)).repeat(4))
 
@@ -40,12 +40,7 @@ class Nano(Network):
         super().__init__()
         self.backbone = TimmBackbone(BACKBONE)
         self.backbone.drop_last_stage()
-        self.neck = CAPAN(self.backbone.channels, channels, levels=len(STRIDES))
-        # Most cells are at stride 8, so there the neck's 3×3 block is depthwise-separable.
-        self.neck.top_down[-1] = nn.Sequential(
-            ConvBlock(channels, channels, groups=channels, activation=nn.Identity),
-            ConvBlock(channels, channels, 1),
-        )
+        self.neck = CAPAN(self.backbone.channels, channels, levels=len(STRIDES), separable_finest=True)
         self.heads = nn.ModuleList(LevelHead(channels, num_classes, stride) for stride in STRIDES)
 
     def forward(self, images: Tensor) -> DenseOutputs:

@@ -1,15 +1,10 @@
 """Overlap measures between paired boxes, [..., 4] in pixels. Each loss is one minus the measure."""
 
-import math
-
 import torch
 from torch import Tensor
+from torchvision.ops import complete_box_iou_loss
 
-_EPSILON = 1e-7
-
-
-def _sides(boxes: Tensor) -> Tensor:
-    return boxes[..., 2:] - boxes[..., :2]
+_EPSILON, _MIN_SIDE = 1e-7, 1e-3
 
 
 def iou(predicted: Tensor, truth: Tensor) -> Tensor:
@@ -18,21 +13,15 @@ def iou(predicted: Tensor, truth: Tensor) -> Tensor:
     left, top, right, bottom = truth.unbind(-1)
     width = (torch.minimum(x2, right) - torch.maximum(x1, left)).clamp(min=0)
     height = (torch.minimum(y2, bottom) - torch.maximum(y1, top)).clamp(min=0)
-    shared = width * height
-    return shared / ((x2 - x1) * (y2 - y1) + (right - left) * (bottom - top) - shared + _EPSILON)
+    intersection = width * height
+    return intersection / ((x2 - x1) * (y2 - y1) + (right - left) * (bottom - top) - intersection + _EPSILON)
 
 
 def ciou(predicted: Tensor, truth: Tensor) -> Tensor:
     """Equations 9 and 10 of the CAPAN paper."""
-    overlap = iou(predicted, truth)
-    hull = torch.maximum(predicted[..., 2:], truth[..., 2:]) - torch.minimum(
-        predicted[..., :2], truth[..., :2]
-    )
-    offset = (predicted[..., :2] + predicted[..., 2:] - truth[..., :2] - truth[..., 2:]) / 2
-    angles = [torch.atan2(*(_sides(boxes) + _EPSILON).unbind(-1)) for boxes in (truth, predicted)]
-    shape_gap = 4 / math.pi**2 * (angles[0] - angles[1]).square()
-    shape_weight = (shape_gap / (1 - overlap + shape_gap + _EPSILON)).detach()
-    return overlap - offset.square().sum(-1) / (hull.square().sum(-1) + _EPSILON) - shape_weight * shape_gap
+    # A box with no height would give torchvision's aspect ratio a NaN gradient.
+    far = torch.maximum(predicted[..., 2:], predicted[..., :2] + _MIN_SIDE)
+    return 1 - complete_box_iou_loss(torch.cat((predicted[..., :2], far), dim=-1), truth)
 
 
 def mpdiou(predicted: Tensor, truth: Tensor, image_width: int, image_height: int) -> Tensor:

@@ -17,7 +17,8 @@ class CAPAN(nn.Module):
 
     ECA sits before the passes (I), between them (II) or after them (III). `shortcuts` carries
     each level's input into the bottom-up pass; without it and ECA this is PANet.
-    Levels beyond the backbone's are made by halving the last one.
+    Levels beyond the backbone's are made by downsampling the last one. `separable_finest` makes the
+    finest level's block, which has most of the cells, depthwise-separable.
     """
 
     def __init__(
@@ -29,6 +30,7 @@ class CAPAN(nn.Module):
         eca: EcaPosition = "II",
         shortcuts: bool = True,
         block: Callable[..., nn.Module] = ConvBlock,
+        separable_finest: bool = False,
     ) -> None:
         super().__init__()
 
@@ -38,8 +40,11 @@ class CAPAN(nn.Module):
         self.eca_position, self.shortcuts = eca, shortcuts
         self.laterals = nn.ModuleList(ConvBlock(width, channels, 1) for width in in_channels)
         self.extra_levels = blocks(levels - len(in_channels), stride=2)
-        self.top_down = blocks(levels - 1)
-        self.halve = blocks(levels - 1, stride=2)
+        self.top_down = blocks(levels - 1 - separable_finest)
+        if separable_finest:
+            depthwise = ConvBlock(channels, channels, groups=channels, activation=nn.Identity)
+            self.top_down.append(nn.Sequential(depthwise, ConvBlock(channels, channels, 1)))
+        self.halve = blocks(levels - 1, stride=2)  # Downsampling; stored weights have this name.
         self.bottom_up = blocks(levels - 1)
         self.attention = nn.ModuleList(ECA(channels) for _ in range(0 if eca == "none" else levels))
 
@@ -50,8 +55,8 @@ class CAPAN(nn.Module):
 
     def forward(self, features: Sequence[Tensor]) -> list[Tensor]:
         inputs = [lateral(level) for lateral, level in zip(self.laterals, features, strict=True)]
-        for halve in self.extra_levels:
-            inputs.append(halve(inputs[-1]))
+        for downsample in self.extra_levels:
+            inputs.append(downsample(inputs[-1]))
         inputs = self._attend(inputs, "I")
 
         middle = [inputs[-1]]
@@ -60,7 +65,7 @@ class CAPAN(nn.Module):
         middle = self._attend(middle, "II")
 
         outputs = [middle[0]]
-        for level, (halve, fuse) in enumerate(zip(self.halve, self.bottom_up, strict=True), start=1):
-            merged = middle[level] + halve(outputs[-1])
+        for level, (downsample, fuse) in enumerate(zip(self.halve, self.bottom_up, strict=True), start=1):
+            merged = middle[level] + downsample(outputs[-1])
             outputs.append(fuse(merged + inputs[level] if self.shortcuts else merged))
         return self._attend(outputs, "III")
