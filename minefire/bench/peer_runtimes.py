@@ -13,7 +13,7 @@ from onnxruntime.quantization import QuantType, quantize_static
 
 from minefire.core.images import Pixels
 from minefire.core.letterbox import letterbox
-from minefire.export.quantize import Feeds
+from minefire.export.quantize import CalibrationReader
 from minefire.runtime.engines import import_openvino, is_x86
 
 _CONFIDENCE = 0.25
@@ -46,7 +46,7 @@ def ways_to_detect(model: Path, frame: Pixels, size: int, on_gpu: bool) -> dict[
     else:
         int8 = model.with_suffix(".int8.onnx")
         logging.disable(logging.WARNING)
-        feeds = Feeds([{"images": _input(frame, size)}])
+        feeds = CalibrationReader([{"images": _input(frame, size)}])
         quantize_static(
             model,
             int8,

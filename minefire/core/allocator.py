@@ -15,6 +15,6 @@ def keep_freed_memory() -> None:
 
 
 def return_freed_memory() -> None:
-    """Each thread's heap keeps the gaps between its blocks, so a process with many threads creeps up."""
+    """Each thread's heap keeps the gaps between its blocks, so a process with many threads grows."""
     if _GLIBC:
         _GLIBC.malloc_trim(0)

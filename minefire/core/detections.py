@@ -11,6 +11,8 @@ from minefire.core.boxes import Boxes
 
 
 class Detection(NamedTuple):
+    """One box, as x1, y1, x2, y2 in pixels, with its class name and score."""
+
     label: str
     score: float
     box: tuple[float, float, float, float]
@@ -18,7 +20,7 @@ class Detection(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Detections:
-    """Best score first. Iterating gives one `Detection` for each box."""
+    """One image's detections as arrays, best score first. Iterating gives each `Detection`."""
 
     boxes: Boxes
     scores: NDArray[np.float32]

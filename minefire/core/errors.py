@@ -1,8 +1,8 @@
-"""Errors that a user can mend."""
+"""Errors that a user can fix."""
 
 
 class MinefireError(Exception):
-    """Names the file, the cause and the fix. The command line prints it without a traceback."""
+    """An error that names the file, the cause and the fix. It is printed without a traceback."""
 
 
 class TransientError(MinefireError):

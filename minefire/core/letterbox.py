@@ -25,6 +25,8 @@ def resize_long_side(image: Pixels, size: int) -> Pixels:
 
 @dataclass(frozen=True, eq=False)
 class Letterboxed:
+    """A scaled and padded image, and how to map boxes back to the original."""
+
     pixels: Pixels
     scale: tuple[float, float]
     original_size: tuple[int, int]

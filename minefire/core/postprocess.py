@@ -23,9 +23,9 @@ def postprocess(
     min_scores: NDArray[np.float32],
     settings: Postprocessing,
 ) -> Detections:
-    """Takes boxes [N, 4] in input pixels, scores [N, classes] and one least score for each class.
+    """Takes boxes [N, 4] in input pixels, scores [N, classes] and a minimum score for each class.
 
-    Raising a least score only removes detections: it never moves the others.
+    Raising a minimum score only removes detections: it never moves the others.
     """
     cells, class_ids = np.nonzero(scores >= min_scores * _VOTER_SCORE_SHARE)
     if len(cells) == 0:
@@ -38,7 +38,7 @@ def postprocess(
     kept = strong[_suppress(boxes[strong], scores[strong], class_ids[strong], settings.nms_iou)]
     found = boxes[kept]
     if settings.box_voting:
-        # Flames and smoke have no sharp edges, so the mean of the rival boxes fits better than the best.
+        # Flames and smoke have no sharp edges, so the mean of overlapping boxes fits better than the best.
         overlap = box_iou(found, boxes)
         voters = (overlap >= settings.nms_iou) & (class_ids == class_ids[kept, None])
         weights = (voters & (scores >= scores[kept, None] * _VOTER_SCORE_SHARE)) * scores * overlap

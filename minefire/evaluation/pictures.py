@@ -1,4 +1,4 @@
-"""Chooses the images worth a look, and draws labels and detections on them."""
+"""Chooses sample images and the worst errors, and draws labels and detections on them."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -15,11 +15,13 @@ from minefire.evaluation.images import Evaluation
 
 TILE_SIZE = 320
 # A loose box on a real fire is neither a false alarm nor a missed fire.
-TOUCHING_SHARE = 0.25  # Of the smaller box
+MIN_OVERLAP = 0.25  # Of the smaller box
 _LABEL_COLOUR = (120, 255, 120)
 
 
 class Picture(NamedTuple):
+    """A thumbnail with its boxes drawn, and a caption."""
+
     pixels: Pixels
     caption: str
 
@@ -60,7 +62,7 @@ def worst_false_positives(evaluation: Evaluation, count: int) -> list[int]:
     confidence = {}
     for image, sample in enumerate(evaluation.samples):
         shown = evaluation.shown(image)
-        wrong = ~_touching(evaluation, image).any(axis=1) & np.array(sample.labelled)[shown.class_ids]
+        wrong = ~_overlapping(evaluation, image).any(axis=1) & np.array(sample.labelled)[shown.class_ids]
         if wrong.any():
             confidence[image] = sample.is_negative + shown.scores[wrong].max()
     return one_for_each_scene(
@@ -72,15 +74,15 @@ def worst_misses(evaluation: Evaluation, count: int) -> list[int]:
     """The images with the largest labels that no detection of their class touches."""
     share = {}
     for image, sample in enumerate(evaluation.samples):
-        missed = ~_touching(evaluation, image).any(axis=0)
+        missed = ~_overlapping(evaluation, image).any(axis=0)
         if missed.any():
             share[image] = box_area(sample.boxes[missed]).max() / (sample.width * sample.height)
     return one_for_each_scene(evaluation.samples, sorted(share, key=lambda image: -share[image]), count)
 
 
-def _touching(evaluation: Evaluation, image: int) -> np.ndarray:
+def _overlapping(evaluation: Evaluation, image: int) -> np.ndarray:
     """[detections, labels]"""
     shown, sample = evaluation.shown(image), evaluation.samples[image]
     same_class = shown.class_ids[:, None] == sample.class_ids
     smaller = np.minimum(box_area(shown.boxes)[:, None], box_area(sample.boxes))
-    return np.asarray(same_class & (box_intersection(shown.boxes, sample.boxes) >= TOUCHING_SHARE * smaller))
+    return np.asarray(same_class & (box_intersection(shown.boxes, sample.boxes) >= MIN_OVERLAP * smaller))

@@ -11,7 +11,7 @@ from onnxruntime.transformers.onnx_model import OnnxModel
 
 from minefire.core.images import Pixels
 from minefire.export.graph import decoding_nodes
-from minefire.export.inspection import inner_tensors
+from minefire.export.inspection import intermediate_tensors
 
 
 def convert_to_fp16(source: Path, target: Path) -> None:
@@ -35,5 +35,5 @@ def overflows(path: Path, frames: Sequence[Pixels]) -> bool:
     half = onnx.TensorProto.FLOAT16
     names = [value.name for value in model.graph.value_info if value.type.tensor_type.elem_type == half]
     return not all(
-        np.isfinite(each).all() for tensors in inner_tensors(model, names, frames) for each in tensors
+        np.isfinite(each).all() for tensors in intermediate_tensors(model, names, frames) for each in tensors
     )

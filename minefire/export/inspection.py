@@ -1,4 +1,4 @@
-"""Looks at the tensors inside an ONNX graph."""
+"""Reads an ONNX graph's convolutions and intermediate tensors."""
 
 import copy
 from collections import Counter
@@ -15,7 +15,7 @@ def groups(convolution: onnx.NodeProto) -> int:
     return next((attribute.i for attribute in convolution.attribute if attribute.name == "group"), 1)
 
 
-def own_convolutions(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
+def unshared_convolutions(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
     """The 2-D convolutions whose weights no other node reads, and so can be changed."""
     readers = Counter(name for node in graph.node for name in node.input)
     ranks = {tensor.name: len(tensor.dims) for tensor in graph.initializer if readers[tensor.name] == 1}
@@ -26,7 +26,7 @@ def own_convolutions(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
     ]
 
 
-def inner_tensors(
+def intermediate_tensors(
     model: onnx.ModelProto, names: list[str], frames: Sequence[Pixels]
 ) -> Iterator[list[np.ndarray]]:
     """Yields the named tensors for each letterboxed frame."""

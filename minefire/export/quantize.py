@@ -10,11 +10,11 @@ from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_
 from minefire.core.images import Pixels
 from minefire.export.equalize import equalize
 from minefire.export.graph import decoding_nodes
-from minefire.export.inspection import own_convolutions
+from minefire.export.inspection import unshared_convolutions
 from minefire.export.rounding import round_weights
 
 
-class Feeds(CalibrationDataReader):
+class CalibrationReader(CalibrationDataReader):
     def __init__(self, feeds: Iterable[dict[str, Pixels]]) -> None:
         self._feeds = iter(feeds)
 
@@ -27,14 +27,14 @@ def convert_to_int8(source: Path, target: Path, frames: Sequence[Pixels]) -> Non
     model = onnx.load(source)
     in_float = [node.name for node in decoding_nodes(model.graph)]
     equalize(model, frames)
-    with_bias = [layer for layer in own_convolutions(model.graph) if len(layer.input) == 3]
+    with_bias = [layer for layer in unshared_convolutions(model.graph) if len(layer.input) == 3]
     round_weights(model, [layer for layer in with_bias if layer.name not in in_float], frames)
-    logging.disable(logging.WARNING)  # It advises on the root logger at every call.
+    logging.disable(logging.WARNING)  # It logs advice to the root logger at every call.
     try:
         quantize_static(
             model,
             target,
-            Feeds({"image": frame[None]} for frame in frames),
+            CalibrationReader({"image": frame[None]} for frame in frames),
             op_types_to_quantize=["Conv", "Relu"],
             nodes_to_exclude=in_float,
             per_channel=True,

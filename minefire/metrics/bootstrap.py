@@ -36,7 +36,7 @@ def resample(
     classes: Sequence[str],
     thresholds: Mapping[str, float],
 ) -> Figures:
-    """Each figure on the images as they are, and then on `DRAWS` draws of their scenes.
+    """Each metric on the images as they are, and then on `DRAWS` draws of their scenes.
 
     The same `truths` always give the same draws, which is what pairs two models.
     """
@@ -52,7 +52,7 @@ def resample(
 
 
 def differences(new: Figures, old: Figures) -> dict[str, Interval]:
-    """`new` minus `old`, for each figure that the images define for both."""
+    """`new` minus `old`, for each metric that the images define for both."""
     intervals = {}
     for name in filter(old.__contains__, new):
         measured, *_ = gaps = new[name] - old[name]

@@ -1,4 +1,4 @@
-"""Decides once which detections hit a labelled box, so that figures can be recounted cheaply."""
+"""Matches detections to ground truth once, so that metrics can be recomputed cheaply."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,6 +15,8 @@ MAX_DETECTIONS = 100  # For each image and class, as in COCO
 
 
 class Truth(Protocol):
+    """One image's ground truth."""
+
     @property
     def boxes(self) -> Boxes: ...
     @property
@@ -55,11 +57,11 @@ def _match_class(truths: Sequence[Truth], detections: Sequence[Detections], clas
         # Where this class is not labelled, a detection of it is neither right nor wrong.
         rows = np.flatnonzero((found.class_ids == class_id) & truth.labelled[class_id])
         rows = rows[np.argsort(-found.scores[rows], kind="stable")[:MAX_DETECTIONS]]
-        wanted = truth.boxes[(truth.class_ids == class_id) & truth.labelled[class_id]]
+        labels = truth.boxes[(truth.class_ids == class_id) & truth.labelled[class_id]]
         images.append(np.full(len(rows), index))
         scores.append(found.scores[rows])
-        hits.append(_greedy_hits(box_iou(found.boxes[rows], wanted)))
-        truth_counts.append(len(wanted))
+        hits.append(_greedy_hits(box_iou(found.boxes[rows], labels)))
+        truth_counts.append(len(labels))
     order = np.argsort(-np.concatenate(scores), kind="stable")
     return ClassMatches(
         images=np.concatenate(images)[order],

@@ -1,4 +1,4 @@
-"""What a detector does at a threshold, and which threshold to ship."""
+"""Precision, recall and false alarms at a threshold, and the choice of threshold."""
 
 from collections.abc import Mapping
 
@@ -20,10 +20,10 @@ def ratio(part: ArrayLike, whole: ArrayLike) -> NDArray[np.float64]:
 
 
 def choose_threshold(matched: ClassMatches) -> float:
-    """Maximises F2 times the share of empty images that stay silent.
+    """Maximises F2 times the share of empty images with no detection.
 
-    F2 makes a missed box cost four times as much as a wrong one, and the second factor keeps
-    that from being paid for with alarms on scenes where nothing burns.
+    F2 makes a missed box cost four times as much as a wrong one, and the second factor penalises
+    detections on empty images.
     """
     candidates = CANDIDATE_THRESHOLDS.astype(np.float32)
     kept = np.searchsorted(-matched.scores, -candidates, side="right")
@@ -32,9 +32,9 @@ def choose_threshold(matched: ClassMatches) -> float:
         return DEFAULT_THRESHOLD
     f_score = (1 + RECALL_WEIGHT**2) * hits / (RECALL_WEIGHT**2 * matched.truth_counts.sum() + kept)
     alarms = (matched.top_scores()[matched.empty, None] >= candidates).sum(axis=0)
-    # One imagined silent image stops a handful of empty ones from deciding alone.
-    merit = f_score * (1 - alarms / (matched.empty.sum() + 1))
-    best = CANDIDATE_THRESHOLDS[merit == merit.max()]
+    # Add-one smoothing, so that a handful of empty images cannot decide alone.
+    objective = f_score * (1 - alarms / (matched.empty.sum() + 1))
+    best = CANDIDATE_THRESHOLDS[objective == objective.max()]
     return float(best[len(best) // 2])  # The middle of a tie leaves a margin on both sides.
 
 
@@ -43,7 +43,7 @@ def rates(matches: Matches, thresholds: Mapping[str, float], weights: NDArray[np
     images = weights.shape[1]
     by_class: Figures = {}
     totals = np.zeros((3, len(weights)))
-    fires = np.zeros(images, bool)
+    detected = np.zeros(images, bool)
     for name, matched in matches.items():
         above = matched.scores >= np.float32(thresholds[name])
         kept_in = np.bincount(matched.images[above], minlength=images)
@@ -53,12 +53,12 @@ def rates(matches: Matches, thresholds: Mapping[str, float], weights: NDArray[np
         by_class[f"recall_{name}"] = ratio(counts[0], counts[2])
         by_class[f"false_alarm_rate_{name}"] = _share(kept_in > 0, matched.empty, weights)
         totals += counts
-        fires |= kept_in > 0
+        detected |= kept_in > 0
     return {
         "precision": ratio(totals[0], totals[1]),
         "recall": ratio(totals[0], totals[2]),
-        "image_recall": _share(fires, _images_with_boxes(matches), weights),
-        "false_alarm_rate": _share(fires, _empty_images(matches), weights),
+        "image_recall": _share(detected, _images_with_boxes(matches), weights),
+        "false_alarm_rate": _share(detected, _empty_images(matches), weights),
         **by_class,
     }
 
@@ -73,14 +73,14 @@ def _images_with_boxes(matches: Matches) -> NDArray[np.bool_]:
 
 
 def false_alarms_at_recall(matches: Matches, recall: float) -> float | None:
-    """The share of empty images that fire at the one threshold that catches `recall` of those with boxes."""
+    """The share of empty images with a detection at the threshold that finds `recall` of those with boxes."""
     top = np.max([matched.top_scores() for matched in matches.values()], axis=0)
-    burning = np.sort(top[_images_with_boxes(matches)])[::-1]
-    calm = top[_empty_images(matches)]
-    if not len(burning) or not len(calm):
+    positive = np.sort(top[_images_with_boxes(matches)])[::-1]
+    negative = top[_empty_images(matches)]
+    if not len(positive) or not len(negative):
         return None
-    caught = np.arange(1, len(burning) + 1) / len(burning)
-    return float((calm >= burning[np.argmax(caught >= recall)]).mean())
+    caught = np.arange(1, len(positive) + 1) / len(positive)
+    return float((negative >= positive[np.argmax(caught >= recall)]).mean())
 
 
 def _share(

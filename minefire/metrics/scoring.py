@@ -1,4 +1,4 @@
-"""The one evaluator: labelled boxes and detections in, figures out."""
+"""The one evaluator: labelled boxes and detections in, metrics out."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -17,7 +17,9 @@ MIN_SCORE = 0.001  # Collect detections down to this score, or the curves stop s
 
 @dataclass(frozen=True, eq=False)
 class Scores:
-    """A figure is None when the images cannot give it, such as a false-alarm rate without empty images.
+    """A model's metrics on a set of images.
+
+    A metric is None when the images cannot give it, such as a false-alarm rate without empty images.
 
     Precision and recall count boxes at IoU 0.5 and at the thresholds, pooled over the classes.
     `image_recall` is the share of images with a box that have any detection.
@@ -49,7 +51,7 @@ class Scores:
         return self.figures["false_alarm_rate"]
 
     def as_dict(self) -> dict[str, float]:
-        """The figures that are defined."""
+        """The metrics that are defined."""
         return {name: value for name, value in self.figures.items() if value is not None}
 
 

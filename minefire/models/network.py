@@ -12,8 +12,10 @@ SIZE_MULTIPLE = 32  # Input sides are multiples of this.
 
 
 class Targets(NamedTuple):
-    boxes: Tensor  # [batch, most boxes, 4], x1 y1 x2 y2 in input pixels; padding is zero
-    class_ids: Tensor  # [batch, most boxes]; padding is -1. There is always at least one column.
+    """A batch's ground truth."""
+
+    boxes: Tensor  # [batch, max boxes, 4], x1 y1 x2 y2 in input pixels; padding is zero
+    class_ids: Tensor  # [batch, max boxes]; padding is -1. There is always at least one column.
     labelled: Tensor  # [batch, classes], bool; an unlabelled class is not background
 
     def to(self, device: torch.device) -> "Targets":
@@ -21,7 +23,7 @@ class Targets(NamedTuple):
 
 
 class Network(nn.Module):
-    """Takes images as float [batch, 3, height, width], RGB, from 0 to 1."""
+    """A detector network. Takes float RGB images from 0 to 1, as [batch, 3, height, width]."""
 
     backbone: nn.Module  # Where hub weights go, and what `Recipe.backbone_rate` slows.
 
@@ -43,5 +45,7 @@ Loss = Callable[[Any, Tensor, Targets], dict[str, Tensor]]
 
 @dataclass(frozen=True)
 class Model:
+    """A network and its loss."""
+
     network: Network
     loss: Loss

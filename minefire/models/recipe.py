@@ -9,33 +9,35 @@ from minefire.core.settings import Settings
 
 log = logging.getLogger(__name__)
 
-Chance = Annotated[float, Field(ge=0, le=1)]
+Probability = Annotated[float, Field(ge=0, le=1)]
 
 
 class Augmentation(Settings):
-    """The defaults are those of the PPL-YOLO-F-C paper's section 3.3, plus mine conditions."""
+    """Training augmentation, by default that of the PPL-YOLO-F-C paper's section 3.3, and mine conditions."""
 
-    mosaic: Chance = 0.5
-    mixup: Chance = 0.1
+    mosaic: Probability = 0.5
+    mixup: Probability = 0.1
     rotate_degrees: float = Field(15, ge=0, le=180)
     scale: float = Field(0.2, ge=0, lt=1)
     stretch: float = Field(0, ge=0, lt=1)
-    translate: Chance = 0.1
-    flip: Chance = 0.5
-    brightness: Chance = 0.3
-    contrast: Chance = 0.2
+    translate: Probability = 0.1
+    flip: Probability = 0.5
+    brightness: Probability = 0.3
+    contrast: Probability = 0.2
     hue_degrees: float = Field(10, ge=0, le=180)
-    noise: Chance = 0.1
-    motion_blur: Chance = 0.1
-    infrared: Chance = 0.05
-    low_light: Chance = 0.1
-    dust: Chance = 0.05
-    background_crops: Chance = 0
-    calm_scenes: Chance = 0
-    decoy_lights: Chance = 0
+    noise: Probability = 0.1
+    motion_blur: Probability = 0.1
+    infrared: Probability = 0.05
+    low_light: Probability = 0.1
+    dust: Probability = 0.05
+    background_crops: Probability = 0
+    calm_scenes: Probability = 0
+    decoy_lights: Probability = 0
 
 
 class Recipe(Settings):
+    """A model's architecture options and training hyperparameters."""
+
     model: str
     width: float = Field(1, gt=0, le=4)
     image_size: int = Field(ge=64, le=2048, multiple_of=32)
@@ -56,7 +58,7 @@ class Recipe(Settings):
     momentum: float = Field(0.9, ge=0, lt=1)
     weight_decay: float = Field(ge=0)
     schedule: Literal["cosine", "linear"]
-    scene_balance: Chance = Field(0, description="0 draws every image as often, 1 every scene")
+    scene_balance: Probability = Field(0, description="0 draws every image as often, 1 every scene")
     augmentation: Augmentation = Augmentation()
     seed: int = Field(0, ge=0)
 

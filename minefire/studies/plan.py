@@ -9,7 +9,7 @@ from minefire.models.recipe import Recipe
 from minefire.studies.settings import StudySettings
 from minefire.studies.tables import SWITCHED, Study, row_names
 
-# The switches that the tables are about. Settings cannot move them, or a row's label would lie.
+# The switches that the tables are about. Settings cannot move them, or a row's label would be wrong.
 _STUDIED = {"neck", "pp_lcnet"}.union(*(switches for _, switches in SWITCHED.values()))
 
 

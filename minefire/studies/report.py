@@ -14,18 +14,22 @@ from minefire.evaluation.report import Metrics, describe_images
 from minefire.metrics.bootstrap import DRAWS, Interval
 from minefire.metrics.matching import match
 from minefire.studies.charts import bar_chart, latency_chart
-from minefire.studies.outcome import MIN_SCENES, Outcome
+from minefire.studies.results import MIN_SCENES, RowResult
 from minefire.studies.slices import SLICES
 from minefire.studies.tables import Table
 
 
-class Exhibit(NamedTuple):
+class Diagram(NamedTuple):
+    """An extra picture for the report, with its caption."""
+
     title: str
     explanation: str
     png: bytes
 
 
 class Difference(NamedTuple):
+    """One row's metrics minus another's, with confidence intervals."""
+
     row: str
     against: str
     intervals: dict[str, Interval]
@@ -34,20 +38,20 @@ class Difference(NamedTuple):
 def write_comparison(
     title: str,
     tables: Sequence[Table],
-    outcomes: Mapping[str, Outcome],
+    results: Mapping[str, RowResult],
     split: str,
     out: Path,
-    exhibits: Sequence[Exhibit] = (),
+    diagrams: Sequence[Diagram] = (),
 ) -> Metrics:
     """Returns what metrics.json holds: each row's figures."""
-    metrics = {name: _figures(outcome) for name, outcome in outcomes.items()}
-    differences = {table.title: _differences(table, outcomes) for table in tables}
+    metrics = {name: _figures(result) for name, result in results.items()}
+    differences = {table.title: _differences(table, results) for table in tables}
     write_json(out / "metrics.json", metrics)
     write_csv(
         out / "results.csv",
         [
             {"table": table.title, "row": row.label, "variant": row.name, "split": split}
-            | {"seeds_trained": len(outcomes[row.name].evaluations)}
+            | {"seeds_trained": len(results[row.name].evaluations)}
             | metrics[row.name]
             | {f"paper_other_data_{name}": value for name, value in row.paper.items()}
             for table in tables
@@ -66,17 +70,17 @@ def write_comparison(
         ],
     )
 
-    shown = {name: outcome.evaluations[0] for name, outcome in outcomes.items() if outcome.evaluations}
+    shown = {name: result.evaluations[0] for name, result in results.items() if result.evaluations}
     write_page(
         out / "report.html",
         "minefire.studies",
         "comparison.html.j2",
         title=title,
         tables=tables,
-        outcomes=outcomes,
+        results=results,
         differences=differences,
-        charts={table.title: _charts(table, outcomes) for table in tables},
-        exhibits=exhibits,
+        charts={table.title: _charts(table, results) for table in tables},
+        diagrams=diagrams,
         split=split,
         slices=SLICES,
         draws=DRAWS,
@@ -86,30 +90,30 @@ def write_comparison(
     return metrics
 
 
-def _figures(outcome: Outcome) -> dict[str, float]:
-    as_scored = outcome.as_scored.figures if outcome.as_scored else {}
-    full_size = outcome.full_size.figures if outcome.full_size else {}
-    return outcome.scores | as_scored | {f"full_size_{name}": value for name, value in full_size.items()}
+def _figures(result: RowResult) -> dict[str, float]:
+    as_scored = result.as_scored.figures if result.as_scored else {}
+    full_size = result.full_size.figures if result.full_size else {}
+    return result.scores | as_scored | {f"full_size_{name}": value for name, value in full_size.items()}
 
 
-def _differences(table: Table, outcomes: Mapping[str, Outcome]) -> list[Difference]:
+def _differences(table: Table, results: Mapping[str, RowResult]) -> list[Difference]:
     labels = {row.name: row.label for row in table.rows}
     return [
         Difference(row.label, labels[other], intervals)
         for row in table.rows
         for other in row.against
-        if (intervals := outcomes[row.name].against(outcomes[other]))
+        if (intervals := results[row.name].against(results[other]))
     ]
 
 
-def _charts(table: Table, outcomes: Mapping[str, Outcome]) -> dict[str, bytes]:
-    rows = {row.label: outcomes[row.name] for row in table.rows if "map50" in outcomes[row.name].scores}
+def _charts(table: Table, results: Mapping[str, RowResult]) -> dict[str, bytes]:
+    rows = {row.label: results[row.name] for row in table.rows if "map50" in results[row.name].scores}
     if not rows:
         return {}
     return {
         "Bars": bar_chart(rows),
         "Precision against recall": precision_recall_chart(
-            {label: outcome.evaluations[0].scores for label, outcome in rows.items()}
+            {label: result.evaluations[0].scores for label, result in rows.items()}
         ),
         "Accuracy against latency": latency_chart(rows),
     }

@@ -12,26 +12,26 @@ from minefire.evaluation.report import Metrics
 from minefire.models.catalogue import CATALOGUE
 from minefire.models.recipe import Recipe
 from minefire.models.weights import locate_weights
-from minefire.studies.inside import look_inside
-from minefire.studies.outcome import Footprint, Outcome, reported_split
 from minefire.studies.plan import full_size_recipe, variants
 from minefire.studies.report import write_comparison
+from minefire.studies.results import InferenceCost, RowResult, reported_split
 from minefire.studies.settings import StudySettings
 from minefire.studies.speed import time_bundle, write_untrained_bundle
 from minefire.studies.tables import TABLES, Study, row_names
 from minefire.studies.variant import BUNDLE, MODEL, load_evaluation, run_variant, variant_folder
+from minefire.studies.visualise import visualise_capan
 from minefire.training.trained import TrainedModel
 
 log = logging.getLogger(__name__)
 
 
-class Measured(NamedTuple):
+class TrainedRow(NamedTuple):
     """One row, ready for the report."""
 
     recipe: Recipe | None  # None if it was not trained
     folders: Sequence[Path]  # One for each seed
-    as_scored: Footprint | None
-    full_size: Footprint
+    as_scored: InferenceCost | None
+    full_size: InferenceCost
 
 
 def run_study(study: Study, settings: StudySettings, dataset: Dataset, store: Path, out: Path) -> Metrics:
@@ -57,23 +57,23 @@ def run_study(study: Study, settings: StudySettings, dataset: Dataset, store: Pa
 
 def _measure(
     row: str, recipe: Recipe | None, folders: Sequence[Path], classes: tuple[str, ...], runs: int
-) -> Measured:
+) -> TrainedRow:
     full = full_size_recipe(row)
     as_scored = time_bundle(folders[0] / BUNDLE, recipe, runs) if recipe else None
     if recipe and as_scored and _graph(recipe) == _graph(full):
-        return Measured(recipe, folders, as_scored, as_scored)
+        return TrainedRow(recipe, folders, as_scored, as_scored)
     with TemporaryDirectory() as scratch:
         write_untrained_bundle(full, classes, Path(scratch))
-        return Measured(recipe, folders, as_scored, time_bundle(Path(scratch), full, runs))
+        return TrainedRow(recipe, folders, as_scored, time_bundle(Path(scratch), full, runs))
 
 
 def _graph(recipe: Recipe) -> dict[str, object]:
     return recipe.model_dump(include={"width", "image_size", "switches"})
 
 
-def report_study(study: Study, rows: Mapping[str, Measured], dataset: Dataset, out: Path) -> Metrics:
-    outcomes = {
-        name: Outcome(
+def report_study(study: Study, rows: Mapping[str, TrainedRow], dataset: Dataset, out: Path) -> Metrics:
+    results = {
+        name: RowResult(
             name,
             [load_evaluation(folder, dataset) for folder in row.folders],
             row.as_scored,
@@ -83,8 +83,8 @@ def report_study(study: Study, rows: Mapping[str, Measured], dataset: Dataset, o
         )
         for name, row in rows.items()
     }
-    exhibits = []
+    diagrams = []
     if capan := rows["capan"].folders:
-        exhibits = look_inside(TrainedModel.load(capan[0] / MODEL), outcomes["capan"].evaluations[0])
+        diagrams = visualise_capan(TrainedModel.load(capan[0] / MODEL), results["capan"].evaluations[0])
     title = f"{study.capitalize()} study"
-    return write_comparison(title, TABLES[study], outcomes, reported_split(dataset), out, exhibits)
+    return write_comparison(title, TABLES[study], results, reported_split(dataset), out, diagrams)

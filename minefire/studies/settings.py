@@ -13,7 +13,7 @@ Overrides = dict[str, Any]
 
 
 class StudySettings(Settings):
-    """With no overrides, each model trains at full size by its paper's recipe."""
+    """A study's settings. With no overrides, each model trains at full size by its paper's recipe."""
 
     recipe: Overrides = Field(default={}, description="Changes to the recipe of every row")
     models: dict[str, Overrides] = Field(default={}, description="Further changes, by model name")

@@ -15,6 +15,8 @@ HEAVY_SHARE = 0.3
 
 
 class Slice(NamedTuple):
+    """A subset of the images, and the metric reported for it."""
+
     key: str
     title: str
     rule: str
@@ -25,7 +27,7 @@ class Slice(NamedTuple):
         return [index for index, sample in enumerate(samples) if self.holds(sample, classes)]
 
 
-def _shares(sample: Sample, classes: Sequence[str], name: str) -> NDArray[np.float32]:
+def _area_fractions(sample: Sample, classes: Sequence[str], name: str) -> NDArray[np.float32]:
     """The share of the image that each box of one class covers."""
     of_class = np.array(classes)[sample.class_ids] == name
     return box_area(sample.boxes[of_class]) / np.float32(sample.width * sample.height)
@@ -37,7 +39,9 @@ SLICES = (
         "Small fires",
         f"AP50 of fire, on images whose largest fire covers under {SMALL_SHARE:.0%}",
         "ap50_fire",
-        lambda sample, classes: bool(0 < _shares(sample, classes, "fire").max(initial=0) < SMALL_SHARE),
+        lambda sample, classes: bool(
+            0 < _area_fractions(sample, classes, "fire").max(initial=0) < SMALL_SHARE
+        ),
     ),
     Slice(
         "dark",
@@ -51,6 +55,6 @@ SLICES = (
         "Heavy smoke",
         f"mAP50 on images where a smoke box covers {HEAVY_SHARE:.0%} or more",
         "map50",
-        lambda sample, classes: bool(_shares(sample, classes, "smoke").max(initial=0) >= HEAVY_SHARE),
+        lambda sample, classes: bool(_area_fractions(sample, classes, "smoke").max(initial=0) >= HEAVY_SHARE),
     ),
 )

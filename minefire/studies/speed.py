@@ -15,15 +15,15 @@ from minefire.models.detectors import build_model
 from minefire.models.network import SIZE_MULTIPLE
 from minefire.models.recipe import Recipe
 from minefire.runtime.detector import Detector
-from minefire.studies.outcome import Footprint, measure_footprint
+from minefire.studies.results import InferenceCost, measure_inference
 from minefire.studies.variant import precisions
 
 _THRESHOLD = 0.5  # Random weights seldom reach it, so NMS has as little to do as on a calm scene.
 
 
-def time_bundle(bundle: Path, recipe: Recipe, runs: int) -> Footprint:
+def time_bundle(bundle: Path, recipe: Recipe, runs: int) -> InferenceCost:
     detector = Detector.load(bundle)
-    return measure_footprint(detector, runs, measure_cost(recipe, len(detector.classes))._asdict())
+    return measure_inference(detector, runs, measure_cost(recipe, len(detector.classes))._asdict())
 
 
 def write_untrained_bundle(

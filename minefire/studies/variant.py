@@ -22,8 +22,8 @@ from minefire.evaluation.images import Evaluation, detect_all
 from minefire.export.bundle import export_bundle
 from minefire.metrics.scoring import score
 from minefire.runtime.detector import Detector
-from minefire.studies.outcome import reported_split
 from minefire.studies.plan import Variant
+from minefire.studies.results import reported_split
 from minefire.training.checkpoint import run_folder
 from minefire.training.trainer import Listener, train
 

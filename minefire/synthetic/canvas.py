@@ -1,4 +1,4 @@
-"""What the painters share: a cloudy texture, and a patch of an image to paint on."""
+"""Drawing helpers: a fractal noise texture, and a patch of an image to paint on."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from minefire.core.images import Pixels
 
 Field = NDArray[Any]  # float32, one value for each pixel
-Colour = tuple[float, float, float]  # Blue first, 0 to 255
+Colour = tuple[float, float, float]  # BGR, 0 to 255
 Box = tuple[float, float, float, float]
 
 _TILE = 256

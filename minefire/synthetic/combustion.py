@@ -7,7 +7,7 @@ import numpy as np
 from minefire.core.images import Pixels
 from minefire.synthetic.canvas import Box, Patch, clouds, tinted
 
-# From dull red through orange to a white heart.
+# From dull red through orange to a white core.
 _HEAT_COLOURS = np.stack(
     [
         np.interp(np.linspace(0, 1, 256), (0, 0.2, 0.5, 0.75, 1), levels)
@@ -19,7 +19,7 @@ _HEAT_COLOURS = np.stack(
 
 @dataclass(frozen=True)
 class Flame:
-    """Stands on `x`, `y`. `phase` picks its tongues."""
+    """A flame with its base at `x`, `y`. `phase` seeds its shape."""
 
     x: float
     y: float
@@ -52,7 +52,7 @@ class Flame:
 
 @dataclass(frozen=True)
 class Plume:
-    """Rises from `x`, `y`, widens, and leans with the ventilation. `grey` is 0 to 255."""
+    """Smoke that rises from `x`, `y`, widens, and leans with the ventilation. `grey` is 0 to 255."""
 
     x: float
     y: float

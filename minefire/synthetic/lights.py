@@ -17,7 +17,7 @@ LIGHT_COLOURS = (WHITE, WARM, AMBER, RED)
 
 @dataclass(frozen=True)
 class Lamp:
-    """A burnt-out core in a halo. `stretch` is its width over its height."""
+    """A light with a saturated core and a halo. `stretch` is its width over its height."""
 
     x: float
     y: float

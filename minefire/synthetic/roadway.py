@@ -14,7 +14,7 @@ _ROCKS = ((150, 160, 168), (118, 146, 172), (165, 160, 150), (135, 150, 145), (1
 
 @dataclass(frozen=True)
 class Roadway:
-    """Places are metres right of the centre line, above the floor, and ahead of the camera."""
+    """A roadway and its camera. Positions are metres right of centre, above the floor, and ahead."""
 
     size: tuple[int, int]
     vanishing_point: tuple[float, float]

@@ -1,4 +1,4 @@
-"""Puts lights, flames and smoke in a roadway, and films it with a noisy camera."""
+"""Puts lights, flames and smoke in a roadway, and adds sensor noise."""
 
 from functools import cache
 
@@ -67,7 +67,7 @@ def _grain(values: int) -> NDArray[np.float32]:
 
 
 def add_sensor_noise(image: Pixels, rng: np.random.Generator, deviation: float = 2.5) -> Pixels:
-    """Returns a noisy copy. Sliding along one stock of noise is far quicker than drawing more."""
+    """Returns a noisy copy. A random window of cached noise is far faster than sampling more."""
     start = rng.integers(_SPARE_GRAIN)
     grain = _grain(image.size)[start : start + image.size].reshape(image.shape)
     return np.asarray(cv2.addWeighted(image, 1, grain, deviation, 0, dtype=cv2.CV_8U), np.uint8)

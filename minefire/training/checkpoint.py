@@ -1,4 +1,4 @@
-"""Where a run stands, kept on disk so that a killed run goes on as if nothing had happened."""
+"""Checkpoints, from which a killed run resumes exactly."""
 
 import hashlib
 import io
@@ -24,9 +24,11 @@ CHECKPOINT_NAME = "checkpoint.pt"
 
 @dataclass
 class RunState:
+    """A run's progress, best weights and history."""
+
     epoch: int = 0
     seconds: float = 0
-    done: float = 0  # The share of the budget that is spent
+    done: float = 0  # The fraction of the budget that is spent
     scored_epoch: int = 0
     best_epoch: int = 0
     best_fitness: float = -1

@@ -10,6 +10,8 @@ from minefire.core.allocator import keep_freed_memory
 
 @dataclass(frozen=True)
 class Hardware:
+    """The device and dtype to train with."""
+
     device: torch.device
     dtype: torch.dtype
 

@@ -22,7 +22,7 @@ class ImageCache:
         needed = np.cumsum([3 * np.prod(self._stored_size(sample)) for sample in samples])
         fitting = samples[: int(np.searchsorted(needed, limit, side="right"))]
         with ThreadPoolExecutor() as pool:
-            self.held = list(progress(pool.map(self._read, fitting), "Reading images", total=len(fitting)))
+            self.cached = list(progress(pool.map(self._read, fitting), "Reading images", total=len(fitting)))
 
     def _stored_size(self, sample: Sample) -> tuple[int, int]:
         scale = min(self.size / max(sample.width, sample.height), 1)
@@ -34,6 +34,6 @@ class ImageCache:
 
     def __getitem__(self, index: int) -> Example:
         sample = self.samples[index]
-        pixels = self.held[index] if index < len(self.held) else self._read(sample)
+        pixels = self.cached[index] if index < len(self.cached) else self._read(sample)
         scale = np.array((pixels.shape[1] / sample.width, pixels.shape[0] / sample.height) * 2, np.float32)
         return Example(pixels, sample.boxes * scale, sample.class_ids, np.array(sample.labelled))

@@ -47,6 +47,8 @@ def _floats(network: nn.Module) -> list[Tensor]:
 
 
 class Learner:
+    """A network with its optimisers and the EMA of its weights."""
+
     def __init__(self, model: Model, recipe: Recipe, hardware: Hardware) -> None:
         self.recipe, self.hardware, self.steps = recipe, hardware, 0
         self.network = model.network.to(hardware.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]

@@ -21,7 +21,7 @@ def orthogonalise(matrices: Tensor) -> Tensor:
 
 
 class Muon(torch.optim.Optimizer):
-    """Its steps are scaled to the size of AdamW's, so the two share a learning rate."""
+    """Orthogonalised momentum. Its steps are as large as AdamW's, so the two share a learning rate."""
 
     def __init__(self, groups: list[dict[str, Any]], momentum: float, dtype: torch.dtype) -> None:
         super().__init__(groups, {"momentum": momentum})

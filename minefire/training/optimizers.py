@@ -13,20 +13,20 @@ from minefire.models.recipe import Recipe
 from minefire.training.muon import Muon
 
 _WARM_UP = 0.03
-_FINAL_SHARE = 0.01
+_FINAL_LR_FACTOR = 0.01
 
 
-def rate_share(recipe: Recipe, done: float) -> float:
-    """The share of the peak learning rate, once `done` of the budget is spent."""
+def lr_factor(recipe: Recipe, done: float) -> float:
+    """The factor on the peak learning rate, once `done` of the budget is spent."""
     left = 1 - done if recipe.schedule == "linear" else (1 + math.cos(math.pi * done)) / 2
-    return min(0.05 + done / _WARM_UP, 1) * (_FINAL_SHARE + (1 - _FINAL_SHARE) * left)
+    return min(0.05 + done / _WARM_UP, 1) * (_FINAL_LR_FACTOR + (1 - _FINAL_LR_FACTOR) * left)
 
 
 def _groups(weights: list[Tensor], network: Network, recipe: Recipe) -> list[dict[str, Any]]:
-    slowed = set() if recipe.weights == "scratch" else set(network.backbone.parameters())
+    backbone = set() if recipe.weights == "scratch" else set(network.backbone.parameters())
     grouped = defaultdict(list)
     for weight in weights:
-        rate = recipe.learning_rate * (recipe.backbone_rate if weight in slowed else 1)
+        rate = recipe.learning_rate * (recipe.backbone_rate if weight in backbone else 1)
         grouped[rate, recipe.weight_decay if weight.ndim > 1 else 0].append(weight)
     return [
         {"params": members, "lr": rate, "peak_rate": rate, "weight_decay": decay}
@@ -50,7 +50,7 @@ def make_optimizers(network: Network, recipe: Recipe, dtype: torch.dtype) -> lis
     return [*optimizers, AdamW(_groups(weights, network, recipe), betas=(recipe.momentum, 0.99), fused=True)]
 
 
-def set_learning_rate(optimizers: list[Optimizer], share: float) -> None:
+def set_learning_rate(optimizers: list[Optimizer], factor: float) -> None:
     for optimizer in optimizers:
         for group in optimizer.param_groups:
-            group["lr"] = group["peak_rate"] * share
+            group["lr"] = group["peak_rate"] * factor

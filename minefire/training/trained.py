@@ -20,6 +20,8 @@ RECORD_NAME = "training.json"
 
 @dataclass(frozen=True)
 class TrainedModel:
+    """A trained network with its recipe, classes and history."""
+
     recipe: Recipe
     classes: tuple[str, ...]
     network: Network

@@ -26,7 +26,7 @@ from minefire.training.checkpoint import (
 from minefire.training.distributed import from_main_process, is_main_process, process_count, process_group
 from minefire.training.hardware import Hardware, set_up_hardware
 from minefire.training.learner import Learner
-from minefire.training.optimizers import rate_share
+from minefire.training.optimizers import lr_factor
 from minefire.training.trained import RECORD_NAME, TrainedModel
 from minefire.training.validation import Validation
 
@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 
 Listener = Callable[[dict[str, float]], None]
 
-_SCORINGS = 12
+_VALIDATIONS = 12
 _CHECKPOINT_SECONDS = 10
 _BAR = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
 
@@ -42,7 +42,7 @@ _BAR = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
 def train(
     recipe: Recipe, dataset: Dataset, checkpoints: Path, listeners: Sequence[Listener] = ()
 ) -> TrainedModel:
-    """Returns the EMA weights that scored best on `val`. Each listener gets each epoch's figures.
+    """Returns the EMA weights that scored best on `val`. Each listener gets each epoch's metrics.
 
     A run that was killed goes on from its checkpoint, and one that finished is not repeated.
     """
@@ -62,7 +62,7 @@ def train(
     log.info("Training %s on %s.", recipe.model, hardware)
     with process_group(hardware.device):
         run = _Run(recipe, dataset, hardware, folder)
-        run.to_the_end(listeners)
+        run.fit(listeners)
     network = run.learner.ema.cpu()
     if is_main_process():
         network.load_state_dict(run.state.best_weights)
@@ -93,32 +93,32 @@ class _Run:
             disable=not is_main_process(),
         )
 
-    def to_the_end(self, listeners: Sequence[Listener]) -> None:
+    def fit(self, listeners: Sequence[Listener]) -> None:
         state, saved = self.state, time.monotonic()
         with self.bar:
-            while state.done < 1 and not self._has_stalled():
-                marks_passed = int(state.done * _SCORINGS)
-                figures = self._train_epoch()
+            while state.done < 1 and not self._should_stop_early():
+                marks_passed = int(state.done * _VALIDATIONS)
+                metrics = self._train_epoch()
                 if not is_main_process():
                     continue
                 overdue = state.epoch - state.scored_epoch >= self.recipe.patience / 4
-                if overdue or int(state.done * _SCORINGS) > marks_passed:
-                    figures |= self._score()
-                state.seconds = figures["seconds"] = time.monotonic() - self.started
-                state.history.append(figures)
+                if overdue or int(state.done * _VALIDATIONS) > marks_passed:
+                    metrics |= self._score()
+                state.seconds = metrics["seconds"] = time.monotonic() - self.started
+                state.history.append(metrics)
                 if state.scored_epoch == state.epoch or time.monotonic() - saved > _CHECKPOINT_SECONDS:
                     save_checkpoint(self.folder, self.learner, state)
                     saved = time.monotonic()
                 for listener in listeners:
-                    listener(figures)
+                    listener(metrics)
 
-    def _has_stalled(self) -> bool:
+    def _should_stop_early(self) -> bool:
         stalled = self.state.scored_epoch - self.state.best_epoch >= self.recipe.patience
         if stalled and is_main_process():
             log.info("Stopping early: no better score on val since epoch %d.", self.state.best_epoch)
         return bool(from_main_process(stalled, self.hardware.device))
 
-    def _budget_spent(self) -> float:
+    def _progress(self) -> float:
         spent = self.learner.steps / (self.recipe.epochs * self.batches.steps_per_epoch)
         if self.recipe.minutes:
             spent = max(spent, (time.monotonic() - self.started) / (60 * self.recipe.minutes))
@@ -130,10 +130,10 @@ class _Run:
         torch.manual_seed(self.recipe.seed * 100_003 + state.epoch)
         totals: dict[str, float] = defaultdict(float)
         for pixels, targets in self.batches.epoch(state.epoch, self.hardware.device):
-            share = rate_share(self.recipe, state.done)
-            for term, value in self.learner.step(pixels, targets, share).items():
+            factor = lr_factor(self.recipe, state.done)
+            for term, value in self.learner.step(pixels, targets, factor).items():
                 totals[term] += value
-            state.done = self._budget_spent()
+            state.done = self._progress()
             self.bar.update(state.done - self.bar.n)
             if state.done >= 1:
                 break
@@ -142,7 +142,7 @@ class _Run:
             "epoch": state.epoch,
             "images": steps * self.recipe.batch_size,
             "images_per_second": steps * self.recipe.batch_size / (time.monotonic() - began),
-            "learning_rate": share * self.recipe.learning_rate,
+            "learning_rate": factor * self.recipe.learning_rate,
             "loss": sum(totals.values()) / steps,
         } | {f"loss_{term}": total / steps for term, total in totals.items()}
 

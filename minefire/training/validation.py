@@ -13,7 +13,7 @@ from minefire.core.postprocess import postprocess
 from minefire.data.dataset import Sample
 from minefire.metrics.scoring import MIN_SCORE, Scores, score
 from minefire.models.network import SIZE_MULTIPLE, Network
-from minefire.training.batches import network_input, to_red_first
+from minefire.training.batches import network_input, to_rgb
 from minefire.training.hardware import Hardware
 from minefire.training.image_cache import CACHE_BYTES, ImageCache
 
@@ -21,6 +21,8 @@ _BATCH = 16
 
 
 class Validation:
+    """The `val` images, cached and batched by shape."""
+
     def __init__(self, samples: Sequence[Sample], classes: tuple[str, ...], image_size: int) -> None:
         # Images of one shape come together, and so share batches.
         self.samples = sorted(samples, key=lambda sample: sample.width / sample.height)
@@ -29,7 +31,7 @@ class Validation:
 
     def _frame(self, index: int) -> Letterboxed:
         sample = self.samples[index]
-        pixels = to_red_first(self.images[index].pixels)
+        pixels = to_rgb(self.images[index].pixels)
         frame = letterbox(pixels, self.image_size, SIZE_MULTIPLE)
         scale = (
             frame.scale[0] * pixels.shape[1] / sample.width,
@@ -41,16 +43,16 @@ class Validation:
         pixels = torch.from_numpy(np.stack([frame.pixels for frame in frames])).to(hardware.device)
         with torch.no_grad(), hardware.autocast():
             boxes, scores = (part.float().cpu().numpy() for part in network.detect(network_input(pixels)))
-        least = np.full(len(self.classes), MIN_SCORE, np.float32)
+        min_scores = np.full(len(self.classes), MIN_SCORE, np.float32)
         return [
-            postprocess(*found, classes=self.classes, min_scores=least, settings=Postprocessing())
+            postprocess(*found, classes=self.classes, min_scores=min_scores, settings=Postprocessing())
             for found in zip(boxes, scores, frames, strict=True)
         ]
 
     def score(self, network: Network, hardware: Hardware) -> Scores:
         detections: list[Detections] = []
         frames = (self._frame(index) for index in range(len(self.samples)))
-        for _, alike in groupby(frames, key=lambda frame: frame.pixels.shape):
-            while batch := list(islice(alike, _BATCH)):
+        for _, same_shape in groupby(frames, key=lambda frame: frame.pixels.shape):
+            while batch := list(islice(same_shape, _BATCH)):
                 detections += self._detect(batch, network, hardware)
         return score(self.samples, detections, self.classes)

@@ -10,9 +10,9 @@ from minefire.export import bundle
 from minefire.export.equalize import equalize
 from minefire.export.graph import check_parity, export_onnx
 from minefire.export.half import convert_to_fp16, overflows
-from minefire.export.inspection import inner_tensors
+from minefire.export.inspection import intermediate_tensors
 from minefire.export.quantize import convert_to_int8
-from minefire.export.rounding import round_together
+from minefire.export.rounding import gptq_round
 from minefire.runtime.engines import cpu_engine
 from minefire.training.trained import TrainedModel
 
@@ -47,11 +47,13 @@ def test_equalizing_changes_the_weights_but_not_the_outputs(tiny_bundle):
     original, equalized = (onnx.load(tiny_bundle / "model-fp32.onnx") for _ in range(2))
     equalize(equalized, FRAMES)
     assert equalized != original
-    (before,), (after,) = (next(inner_tensors(model, ["scores"], FRAMES)) for model in (original, equalized))
+    (before,), (after,) = (
+        next(intermediate_tensors(model, ["scores"], FRAMES)) for model in (original, equalized)
+    )
     np.testing.assert_allclose(after, before, atol=1e-4)
 
 
-def test_a_loud_channel_along_a_shortcut_is_quietened(trained, tmp_path):
+def test_a_wide_channel_along_a_shortcut_is_scaled_down(trained, tmp_path):
     stage = trained.network.backbone.body.blocks[2]
     with torch.no_grad():
         stage[-1].pw_proj.bn.bias[0] += 3000
@@ -60,7 +62,7 @@ def test_a_loud_channel_along_a_shortcut_is_quietened(trained, tmp_path):
     end = next(node.output[0] for node in model.graph.node if node.name.endswith("blocks.2.5/Add"))
 
     def unevenness():
-        peaks = np.abs(next(inner_tensors(model, [end], FRAMES))[0]).max((0, 2, 3))
+        peaks = np.abs(next(intermediate_tensors(model, [end], FRAMES))[0]).max((0, 2, 3))
         return peaks.max() / np.median(peaks)
 
     before = unevenness()
@@ -72,7 +74,7 @@ def test_rounding_weights_together_stays_on_the_grid_and_beats_rounding_each():
     rng = np.random.default_rng(0)
     weight, inputs = rng.normal(size=(2, 8, 27)), rng.normal(size=(2, 27, 500)).cumsum(1)
     step = np.abs(weight).max(-1, keepdims=True) / 64
-    rounded = round_together(weight, step, inputs @ inputs.mT)
+    rounded = gptq_round(weight, step, inputs @ inputs.mT)
     np.testing.assert_allclose(rounded / step, (rounded / step).round(), atol=1e-9)
     np.testing.assert_allclose(np.abs(rounded).max(-1), np.abs(weight).max(-1))
     together, each = (((one - weight) @ inputs).std() for one in (rounded, (weight / step).round() * step))

@@ -39,7 +39,7 @@ def test_anchors_and_predictions_come_in_the_same_order():
 def test_matching_by_overlap_leaves_no_box_without_an_anchor():
     anchors = torch.tensor([[0.0, 0, 10, bottom] for bottom in (10, 8, 5, 2)] + [[50, 50, 90, 90]])
     targets = targets_for([(0, 0, 0, 10, 10), (1, 60, 60, 64, 64)], [])
-    matches = match_anchors(anchors, targets, positive_from=0.7, background_below=0.3)
+    matches = match_anchors(anchors, targets, positive_iou=0.7, background_iou=0.3)
     assert matches.class_ids.tolist() == [[0, 0, IGNORED, BACKGROUND, 1], [BACKGROUND] * 5]
     assert matches.boxes[0, 4].tolist() == [60, 60, 64, 64]
 
@@ -77,5 +77,5 @@ def test_regions_are_pooled_from_the_level_that_torchvision_picks():
     picked = reference.map_levels([boxes]).tolist()
     assert picked == [0, 0, 1, 2, 3]
     for place, level in enumerate(picked):
-        wanted = roi_align(levels[level], [boxes[place, None]] * 2, 7, 1 / strides[level], 2, aligned=True)
-        torch.testing.assert_close(pooled[:, place], wanted, atol=1e-4, rtol=0)
+        target = roi_align(levels[level], [boxes[place, None]] * 2, 7, 1 / strides[level], 2, aligned=True)
+        torch.testing.assert_close(pooled[:, place], target, atol=1e-4, rtol=0)

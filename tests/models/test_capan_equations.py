@@ -48,9 +48,9 @@ def test_equation_3_eca():
     layer = ECA(8)
     layer.neighbours.weight.data = values(1, 0.5, -1).view(1, 1, 3)
     features = values(1, 2, 0, 0, 0, 0, 0, 4).view(1, 8, 1, 1) * values(0.5, 1.5)
-    wanted = [1 / (1 + math.exp(-total)) for total in (-1.5, 2, 2, 0, 0, 0, -4, 2)]
-    assert layer.channel_weights(features)[0].tolist() == pytest.approx(wanted)
-    assert layer(features)[0, 1, 0].tolist() == pytest.approx([wanted[1], 3 * wanted[1]])
+    target = [1 / (1 + math.exp(-total)) for total in (-1.5, 2, 2, 0, 0, 0, -4, 2)]
+    assert layer.channel_weights(features)[0].tolist() == pytest.approx(target)
+    assert layer(features)[0, 1, 0].tolist() == pytest.approx([target[1], 3 * target[1]])
 
 
 @pytest.mark.parametrize(
@@ -72,11 +72,11 @@ def test_eca_runs_once_on_each_level_at_its_position(position, order):
     assert [level.shape[-1] for level in levels] == [16, 8, 4, 2, 1]
 
 
-@pytest.mark.parametrize(("shortcuts", "wanted"), [(False, [111, 221, 321]), (True, [111, 231, 431])])
-def test_the_new_connections_carry_each_input_into_the_bottom_up_pass(shortcuts, wanted):
+@pytest.mark.parametrize(("shortcuts", "target"), [(False, [111, 221, 321]), (True, [111, 231, 431])])
+def test_the_new_connections_carry_each_input_into_the_bottom_up_pass(shortcuts, target):
     neck = CAPAN([1, 1, 1], 1, levels=3, eca="none", shortcuts=shortcuts, block=nn.Identity)
     neck.laterals = nn.ModuleList([nn.Identity()] * 3)
-    assert [level.item() for level in neck(values(1, 10, 100).view(3, 1, 1, 1, 1))] == wanted
+    assert [level.item() for level in neck(values(1, 10, 100).view(3, 1, 1, 1, 1))] == target
 
 
 def test_equation_4_dfl():
@@ -109,8 +109,8 @@ def test_equations_8_to_10_ciou():
     predicted, truth = values(0, 0, 4, 2), values(2, 0, 4, 4)
     assert iou(predicted, truth).item() == pytest.approx(4 / 12)
     v = 4 / math.pi**2 * (math.atan(2 / 4) - math.atan(4 / 2)) ** 2
-    wanted = 1 / 3 - (1 + 1) / (16 + 16) - v / (1 - 1 / 3 + v) * v
-    assert ciou(predicted, truth).item() == pytest.approx(wanted)
+    target = 1 / 3 - (1 + 1) / (16 + 16) - v / (1 - 1 / 3 + v) * v
+    assert ciou(predicted, truth).item() == pytest.approx(target)
 
 
 def test_ciou_has_a_finite_gradient_for_a_box_with_no_height():
@@ -126,9 +126,9 @@ def test_eca_agrees_with_timm(channels):
     torch.testing.assert_close(ours(features), timms(features))
 
 
-@pytest.mark.parametrize(("distances", "wanted"), [((3, 5, 3, 5), 1), ((1, 9, 4, 1), 1 / 6)])
-def test_equation_12_centerness(distances, wanted):
-    assert centerness(values(*distances)).item() == pytest.approx(wanted)
+@pytest.mark.parametrize(("distances", "target"), [((3, 5, 3, 5), 1), ((1, 9, 4, 1), 1 / 6)])
+def test_equation_12_centerness(distances, target):
+    assert centerness(values(*distances)).item() == pytest.approx(target)
 
 
 def one_positive_and_one_background_cell(kind, edges):
@@ -144,12 +144,12 @@ def test_equations_11_13_and_14_multi_loss(dfl):
     edges = torch.cat((spread, torch.full((12,), -50.0))).expand(4, 16) if dfl else values(1, 1, 1, 1)
     outputs = one_positive_and_one_background_cell(DenseOutputs if dfl else DirectOutputs, edges)
     terms = multi_loss(outputs, targets_for([(0, 4, 4, 36, 36)]))
-    wanted = {
+    target = {
         "class": 4 * 0.25 * LN2,
         "box": 2 * (1 - (0.25 - 128 / 2048)),
         "centerness": -(math.log(0.8) / 3 + 2 * math.log(0.2) / 3),
     } | ({"dfl": -(math.log(0.5) + math.log(0.1)) / 2} if dfl else {})
-    assert {name: term.item() for name, term in terms.items()} == pytest.approx(wanted, 1e-5)
+    assert {name: term.item() for name, term in terms.items()} == pytest.approx(target, 1e-5)
 
 
 def test_the_score_is_class_times_centerness():

@@ -29,7 +29,7 @@ def test_it_trains_and_exports_to_fp16(name, size, demo_data, tmp_path):
 
     learner = Learner(build_model(recipe, 2), recipe, set_up_hardware())
     for _ in range(STEPS):
-        assert sum(learner.step(pixels, targets, rate_share=0.1).values()) > 0
+        assert sum(learner.step(pixels, targets, lr_factor=0.1).values()) > 0
     # These start at zero and have no weight decay, so only the loss can have moved them.
     norms = [layer for layer in learner.network.modules() if isinstance(layer, torch.nn.BatchNorm2d)]
     assert np.mean([bool(layer.bias.any()) for layer in norms]) > 0.9

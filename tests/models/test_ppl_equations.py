@@ -70,8 +70,8 @@ def test_carafe_equals_equations_11_to_15_pixel_by_pixel():
             unfolded = np.pad(compressed, border)[window].ravel()
             logits = encode.reshape(36, -1) @ unfolded + as_array(layer.encode.bias)
             kernel = np.exp(logits.reshape(2, 2, 3, 3)[u % 2, v % 2])
-            wanted = (np.pad(image, border)[window] * kernel / kernel.sum()).sum((1, 2))
-            np.testing.assert_allclose(got[:, u, v], wanted, atol=1e-5)
+            target = (np.pad(image, border)[window] * kernel / kernel.sum()).sum((1, 2))
+            np.testing.assert_allclose(got[:, u, v], target, atol=1e-5)
 
 
 def test_carafe_that_trusts_only_the_middle_is_nearest_neighbour_upsampling():
@@ -102,7 +102,7 @@ def test_pp_lcnet_backbone_halves_with_the_kernels_of_section_2_6():
 
 
 @pytest.mark.parametrize(
-    ("predicted", "wanted"),
+    ("predicted", "target"),
     [
         ((10, 10, 30, 30), 1),
         # 15 × 18 shared of 400 + 25 × 28 - 270; the corners are (5, 2) and (10, 10) apart.
@@ -110,7 +110,7 @@ def test_pp_lcnet_backbone_halves_with_the_kernels_of_section_2_6():
         ((40, 10, 60, 30), 0 - 900 / 10_000 - 900 / 10_000),
     ],
 )
-def test_mpdiou_equations_17_to_19(predicted, wanted):
+def test_mpdiou_equations_17_to_19(predicted, target):
     # The image is 80 × 60, so w² + h² is 10,000.
     got = mpdiou(torch.tensor(predicted).float(), torch.tensor([10.0, 10, 30, 30]), 80, 60)
-    assert got.item() == pytest.approx(wanted, abs=1e-6)
+    assert got.item() == pytest.approx(target, abs=1e-6)

@@ -51,8 +51,8 @@ def test_the_three_terms_and_their_gains():
     )
     overlap = (64 / 72) ** 2  # Also the cell's quality. Concentric squares have no CIoU penalty.
     # The true edges lie halfway between the predicted bin and the next, whose log probability is -50.
-    wanted = {"box": 7.5 * (1 - overlap) * overlap, "class": 0.5 * 2 * math.log(2), "dfl": 1.5 * 25 * overlap}
-    assert {name: term.item() for name, term in terms.items()} == pytest.approx(wanted, 1e-4)
+    target = {"box": 7.5 * (1 - overlap) * overlap, "class": 0.5 * 2 * math.log(2), "dfl": 1.5 * 25 * overlap}
+    assert {name: term.item() for name, term in terms.items()} == pytest.approx(target, 1e-4)
 
 
 @pytest.mark.parametrize("stride", [8, 16, 32])
@@ -65,8 +65,8 @@ def test_equation_16_costs_the_same_at_every_level(stride):
 def test_without_dfl_the_edges_cost_their_error_in_image_sides():
     outputs = DirectOutputs(*cells((100, 100, 64, 0.5))._replace(edge_logits=torch.full((1, 1, 4), 8.0)))
     terms = direct_edge_loss(outputs, targets_for([(0, 20, 20, 180, 180)]), IMAGE)
-    wanted = {"box": 7.5 * 0.36 * 0.64, "class": math.log(2), "edges": 1.5 * (16 / 400 + 16 / 300) / 2 * 0.64}
-    assert {name: term.item() for name, term in terms.items()} == pytest.approx(wanted, 1e-5)
+    target = {"box": 7.5 * 0.36 * 0.64, "class": math.log(2), "edges": 1.5 * (16 / 400 + 16 / 300) / 2 * 0.64}
+    assert {name: term.item() for name, term in terms.items()} == pytest.approx(target, 1e-5)
 
 
 def test_the_auxiliary_head_weighs_a_quarter():

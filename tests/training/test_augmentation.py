@@ -111,7 +111,7 @@ def test_a_calm_scene_never_covers_an_object(demo_data):
 def test_images_past_the_cache_limit_read_the_same(demo_data):
     samples = load_dataset(demo_data).split("val")[:6]
     whole, limited = ImageCache(samples, 64), ImageCache(samples, 64, limit=15_000)
-    assert 0 < len(limited.held) < len(whole.held)
+    assert 0 < len(limited.cached) < len(whole.cached)
     assert np.array_equal(limited[5].pixels, whole[5].pixels)
 
 

@@ -1,4 +1,4 @@
-"""EfficientNet-B0 as a recipe asks for it."""
+"""EfficientNet-B0, with a recipe's width and frozen layers."""
 
 from typing import Any
 
@@ -29,5 +29,5 @@ def efficientnet_b0(recipe: Recipe) -> TimmBackbone:
             raise MinefireError(
                 f"{recipe.model}: `partly_frozen` would keep random weights. Switch it off or set `weights`."
             )
-        backbone.freeze_costly_layers(stages=2)
+        backbone.freeze_slow_layers(stages=2)
     return backbone

@@ -17,7 +17,7 @@ def elan_block(in_channels: int, out_channels: int) -> nn.Module:
 
 
 class GelanBackbone(nn.Module):
-    """Gives P3, P4 and P5."""
+    """YOLOv9m's backbone. Gives P3, P4 and P5."""
 
     def __init__(self, width: float, *, pp_lcnet: bool = False, fc_attention: bool = False) -> None:
         super().__init__()
@@ -36,7 +36,7 @@ class GelanBackbone(nn.Module):
 
     def forward(self, images: Tensor) -> list[Tensor]:
         features, levels = self.stem(images), []
-        for halve, stage in zip(self.halve, self.stages, strict=True):
-            features = stage(halve(features))
+        for downsample, stage in zip(self.halve, self.stages, strict=True):
+            features = stage(downsample(features))
             levels.append(features)
         return [*levels[:-1], self.attention(levels[-1])]

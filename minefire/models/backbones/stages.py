@@ -1,4 +1,4 @@
-"""The plainest backbone."""
+"""A sequential backbone."""
 
 from torch import Tensor, nn
 

@@ -4,13 +4,13 @@ from typing import Self
 
 import timm
 import torch
+from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
-
-_IMAGENET_MEAN = (0.485, 0.456, 0.406)
-_IMAGENET_STD = (0.229, 0.224, 0.225)
 
 
 class TimmBackbone(nn.Module):
+    """Normalises the image and gives P3, P4 and P5."""
+
     mean: Tensor
     gain: Tensor
 
@@ -21,10 +21,12 @@ class TimmBackbone(nn.Module):
         self.body = timm.create_model(architecture, features_only=True, out_indices=(2, 3, 4), **scaled)
         self.channels: list[int] = self.body.feature_info.channels()
         self.frozen: list[nn.Module] = []
-        self.register_buffer("mean", torch.tensor(_IMAGENET_MEAN).view(1, 3, 1, 1), persistent=False)
-        self.register_buffer("gain", 1 / torch.tensor(_IMAGENET_STD).view(1, 3, 1, 1), persistent=False)
+        self.register_buffer("mean", torch.tensor(IMAGENET_DEFAULT_MEAN).view(1, 3, 1, 1), persistent=False)
+        self.register_buffer(
+            "gain", 1 / torch.tensor(IMAGENET_DEFAULT_STD).view(1, 3, 1, 1), persistent=False
+        )
 
-    def freeze_costly_layers(self, stages: int) -> None:
+    def freeze_slow_layers(self, stages: int) -> None:
         """Keeps the pretrained weights of the stem, the first `stages` and the depthwise layers.
 
         Their gradients are most of a step on a CPU.

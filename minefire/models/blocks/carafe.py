@@ -8,6 +8,8 @@ KERNEL, FACTOR, COMPRESSION = 3, 2, 4
 
 
 class CARAFE(nn.Module):
+    """Upsamples by two, with a kernel predicted for each output pixel."""
+
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.compress = nn.Conv2d(channels, channels // COMPRESSION, 1)  # Equation 11

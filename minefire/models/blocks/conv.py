@@ -30,7 +30,10 @@ def scale_channels(channels: int, width: float) -> int:
 
 
 class CoarseConvBlock(ConvBlock):
-    """On a CPU in bfloat16, PyTorch 2.14 returns garbage as a strided weight gradient over one column."""
+    """A `ConvBlock` for levels that can be one cell wide.
+
+    On a CPU in bfloat16, PyTorch 2.14 gives a wrong strided weight gradient over one column.
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         if self.training and input.shape[-1] == 1:

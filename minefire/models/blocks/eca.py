@@ -11,6 +11,8 @@ def channel_kernel(channels: int) -> int:
 
 
 class ECA(nn.Module):
+    """Computes what timm's `EcaModule` does, under the parameter name that stored weights have."""
+
     def __init__(self, channels: int) -> None:
         super().__init__()
         kernel = channel_kernel(channels)

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from minefire.models.blocks.eca import channel_kernel
 
-_SATURATED = 20  # Beyond this, a sigmoid is within 3e-9 of its limit.
+_SIGMOID_LIMIT = 20  # Beyond this, a sigmoid is within 3e-9 of its limit.
 
 
 def correlation_weights(own: Tensor, other: Tensor) -> Tensor:
@@ -15,11 +15,13 @@ def correlation_weights(own: Tensor, other: Tensor) -> Tensor:
     That total can overflow FP16; the mean cannot, and the clamp keeps the rest finite.
     """
     channels = int(own.shape[1])
-    limit = _SATURATED / channels
+    limit = _SIGMOID_LIMIT / channels
     return ((own * other.mean(1, keepdim=True)).clamp(-limit, limit) * channels).sigmoid()
 
 
 class FCAttention(nn.Module):
+    """Channel attention that correlates a global and a local view of the channels."""
+
     def __init__(self, channels: int) -> None:
         super().__init__()
         kernel = channel_kernel(channels)

@@ -1,4 +1,4 @@
-"""The one door to Ultralytics, which is AGPL-3.0 and changes the whole process when imported."""
+"""The only import of Ultralytics, which is AGPL-3.0 and patches other libraries when imported."""
 
 import os
 import tempfile
@@ -18,7 +18,7 @@ from minefire.core.telemetry import TELEMETRY_OFF
 
 
 @contextmanager
-def _side_effects_undone() -> Iterator[None]:
+def _restore_globals() -> Iterator[None]:
     environment, opencv_threads = dict(os.environ), cv2.getNumThreads()
     patched = [(Image, "open"), (torch, "save"), (cv2, "imread"), (cv2, "imwrite"), (cv2, "imshow")]
     originals = [getattr(module, name) for module, name in patched]
@@ -37,7 +37,7 @@ def _side_effects_undone() -> Iterator[None]:
                 setattr(module, name, original)
 
 
-with _side_effects_undone():
+with _restore_globals():
     from ultralytics.nn.modules.block import SPPELAN, AConv, CBFuse, CBLinear, RepNCSPELAN4
     from ultralytics.nn.modules.conv import Conv, RepConv
     from ultralytics.nn.tasks import parse_model
@@ -56,7 +56,7 @@ def published_layers(
     if scale is None:
         config["width_multiple"] *= width
     else:
-        depth, published_width, most_channels = config["scales"][scale]
-        config |= {"scale": scale, "scales": {scale: [depth, published_width * width, most_channels]}}
+        depth, published_width, max_channels = config["scales"][scale]
+        config |= {"scale": scale, "scales": {scale: [depth, published_width * width, max_channels]}}
     *layers, head = parse_model(config | {"nc": num_classes, "end2end": False}, ch=3, verbose=False)[0]
     return layers[: len(config["backbone"])], layers[len(config["backbone"]) :], head

@@ -28,7 +28,7 @@ SHAPES = [
     anchor_shapes((4 * stride * 2 ** (step / 3) for step in range(3)), (1, 2, 1 / 2)) for stride in STRIDES
 ]
 _DEPTH = 3
-_OBJECT_PRIOR = 0.01
+_PRIOR_PROBABILITY = 0.01
 BOX_GAIN = 50 / 4  # The authors weigh the mean over a box's four offsets by 50.
 
 
@@ -52,11 +52,13 @@ class SharedTower(nn.Module):
 
 
 class EfficientDet(Network):
+    """EfficientNet, BiFPN and anchor-based class and box towers."""
+
     def __init__(self, backbone: TimmBackbone, channels: int, num_classes: int) -> None:
         super().__init__()
         self.backbone = backbone
         self.neck = BiFPN(backbone.channels, channels, layers=_DEPTH)
-        self.classes = SharedTower(channels, num_classes, bias=-math.log(1 / _OBJECT_PRIOR - 1))
+        self.classes = SharedTower(channels, num_classes, bias=-math.log(1 / _PRIOR_PROBABILITY - 1))
         self.offsets = SharedTower(channels, 4, bias=0)
 
     def forward(self, images: Tensor) -> AnchorOutputs:
@@ -71,13 +73,13 @@ class EfficientDet(Network):
 
 def efficientdet_loss(network: EfficientDet, images: Tensor, targets: Targets) -> dict[str, Tensor]:
     logits, offsets, anchors = network(images)
-    matches = match_anchors(anchors, targets, positive_from=0.5, background_below=0.5)
+    matches = match_anchors(anchors, targets, positive_iou=0.5, background_iou=0.5)
     positive = matches.class_ids >= 0
     count = positive.sum().clamp(min=1)
-    wanted = boxes_to_offsets(anchors.expand_as(matches.boxes)[positive], matches.boxes[positive], UNSCALED)
+    target = boxes_to_offsets(anchors.expand_as(matches.boxes)[positive], matches.boxes[positive], UNSCALED)
     return {
         "class": focal_loss(logits, matches.class_ids, targets.labelled, gamma=1.5, alpha=0.25).sum() / count,
-        "box": BOX_GAIN * F.huber_loss(offsets[positive].float(), wanted, reduction="sum", delta=0.1) / count,
+        "box": BOX_GAIN * F.huber_loss(offsets[positive].float(), target, reduction="sum", delta=0.1) / count,
     }
 
 

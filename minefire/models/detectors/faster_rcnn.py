@@ -33,13 +33,17 @@ SHAPES = [anchor_shapes([8 * stride], (1 / 2, 1, 2)) for stride in STRIDES]
 SAMPLED_ANCHORS, SAMPLED_REGIONS = 256, 128
 
 
-class FirstStage(NamedTuple):
+class RpnOutputs(NamedTuple):
+    """The region proposal network's outputs, and the features to pool from."""
+
     objects: AnchorOutputs
     proposals: Tensor  # [batch, proposals, 4]
     levels: list[Tensor]  # P2 to P5
 
 
 class FasterRCNN(Network):
+    """A two-stage detector: `forward` proposes regions, and `decode` classifies them."""
+
     def __init__(self, width: float, resnet_width: float, num_classes: int) -> None:
         super().__init__()
         stages = [scale_channels(count, resnet_width) for count in (64, 128, 256, 512)]
@@ -52,15 +56,13 @@ class FasterRCNN(Network):
         self.describe = TwoMLPHead(channels * POOLED_SIDE**2, hidden)
         self.predict = FastRCNNPredictor(hidden, 1 + num_classes)
 
-    def forward(self, images: Tensor) -> FirstStage:
-        mean, spread = images.new_tensor([IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD])[
-            ..., None, None
-        ].unbind()
-        features = self.backbone((images - mean) / spread)
+    def forward(self, images: Tensor) -> RpnOutputs:
+        mean, std = images.new_tensor([IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD]).view(2, 3, 1, 1).unbind()
+        features = self.backbone((images - mean) / std)
         levels = list(self.neck(OrderedDict(enumerate(features))).values())
         logits, offsets = self.objects(levels)
         objects = anchor_outputs(logits, offsets, STRIDES, SHAPES)
-        return FirstStage(objects, propose(objects, images.shape[3], images.shape[2]), levels[:-1])
+        return RpnOutputs(objects, propose(objects, images.shape[3], images.shape[2]), levels[:-1])
 
     def second_stage(self, levels: list[Tensor], regions: Tensor) -> tuple[Tensor, Tensor]:
         """Logits [batch, regions, 1 + classes] and offsets [batch, regions, classes, 4]."""
@@ -68,7 +70,7 @@ class FasterRCNN(Network):
         shape = (-1, regions.shape[1], logits.shape[1])
         return logits.view(shape), offsets.view(*shape, 4)[:, :, 1:]
 
-    def decode(self, outputs: FirstStage) -> tuple[Tensor, Tensor]:
+    def decode(self, outputs: RpnOutputs) -> tuple[Tensor, Tensor]:
         """Each class has its own box, so each region gives one row for each class."""
         logits, offsets = self.second_stage(outputs.levels, outputs.proposals)
         boxes = offsets_to_boxes(outputs.proposals[:, :, None], offsets, SCALED)
@@ -77,16 +79,16 @@ class FasterRCNN(Network):
         return boxes.flatten(1, 2), (scores[..., None] * (classes[:, None] == classes)).flatten(1, 2)
 
 
-def _sample(class_ids: Tensor, count: int, positive_share: float) -> Tensor:
-    """Random indices, [batch, count]: positives up to their share, then background, then the rest."""
-    luck = torch.rand(class_ids.shape, device=class_ids.device)
+def _sample(class_ids: Tensor, count: int, positive_fraction: float) -> Tensor:
+    """Random indices, [batch, count]: positives up to their fraction, then background, then the rest."""
+    priority = torch.rand(class_ids.shape, device=class_ids.device)
     positive = class_ids >= 0
-    luckiest = (luck * positive).topk(int(count * positive_share)).values[:, -1:]
-    return (luck + (class_ids == BACKGROUND) + 2 * (positive & (luck >= luckiest))).topk(count).indices
+    cutoff = (priority * positive).topk(int(count * positive_fraction)).values[:, -1:]
+    return (priority + (class_ids == BACKGROUND) + 2 * (positive & (priority >= cutoff))).topk(count).indices
 
 
 def _proposal_loss(objects: AnchorOutputs, targets: Targets) -> dict[str, Tensor]:
-    class_ids, boxes = match_anchors(objects.anchors, targets, positive_from=0.7, background_below=0.3)
+    class_ids, boxes = match_anchors(objects.anchors, targets, positive_iou=0.7, background_iou=0.3)
     # Objectness has no classes, so background is certain only where all that the batch labels is labelled.
     certain = (targets.labelled == targets.labelled.any(0)).all(1, keepdim=True)
     class_ids = torch.where(certain | (class_ids >= 0), class_ids, IGNORED)
@@ -94,9 +96,9 @@ def _proposal_loss(objects: AnchorOutputs, targets: Targets) -> dict[str, Tensor
     positive, counted = class_ids[picked] >= 0, class_ids[picked] != IGNORED
 
     logits = objects.class_logits[picked][..., 0].float()
-    wanted = boxes_to_offsets(objects.anchors[picked[1]][positive], boxes[picked][positive], UNSCALED)
+    target = boxes_to_offsets(objects.anchors[picked[1]][positive], boxes[picked][positive], UNSCALED)
     box_loss = F.smooth_l1_loss(
-        objects.offsets[picked][positive].float(), wanted, reduction="sum", beta=1 / 9
+        objects.offsets[picked][positive].float(), target, reduction="sum", beta=1 / 9
     )
     return {
         "objectness": F.binary_cross_entropy_with_logits(logits, positive.float(), counted.float()),
@@ -104,19 +106,19 @@ def _proposal_loss(objects: AnchorOutputs, targets: Targets) -> dict[str, Tensor
     }
 
 
-def _region_loss(network: FasterRCNN, first: FirstStage, targets: Targets) -> dict[str, Tensor]:
+def _region_loss(network: FasterRCNN, first: RpnOutputs, targets: Targets) -> dict[str, Tensor]:
     regions = torch.cat((first.proposals, targets.boxes), dim=1)
-    class_ids, boxes = match_anchors(regions, targets, positive_from=0.5, background_below=0.5)
+    class_ids, boxes = match_anchors(regions, targets, positive_iou=0.5, background_iou=0.5)
     picked = torch.arange(len(boxes), device=boxes.device)[:, None], _sample(class_ids, SAMPLED_REGIONS, 0.25)
     regions, class_ids, boxes = regions[picked], class_ids[picked], boxes[picked]
     logits, offsets = network.second_stage(first.levels, regions)
 
     images, slots = (class_ids >= 0).nonzero(as_tuple=True)
-    wanted = boxes_to_offsets(regions[images, slots], boxes[images, slots], SCALED)
+    target = boxes_to_offsets(regions[images, slots], boxes[images, slots], SCALED)
     own_offsets = offsets[images, slots, class_ids[images, slots]].float()
     return {
         "class": softmax_loss(logits, class_ids, targets.labelled).mean(),
-        "box": F.smooth_l1_loss(own_offsets, wanted, reduction="sum", beta=1 / 9) / class_ids.numel(),
+        "box": F.smooth_l1_loss(own_offsets, target, reduction="sum", beta=1 / 9) / class_ids.numel(),
     }
 
 

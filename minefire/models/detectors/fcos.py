@@ -17,6 +17,8 @@ from minefire.models.recipe import Recipe
 
 
 class Switches(Settings):
+    """The architecture options of `fcos` and `capan`."""
+
     neck: Literal["fpn", "pan", "capan"]
     eca: EcaPosition
     dfl: bool
@@ -25,6 +27,8 @@ class Switches(Settings):
 
 
 class AnchorFree(Network):
+    """An FCOS detector with any neck."""
+
     def __init__(self, *, backbone: nn.Module, neck: nn.Module, head: FcosHead) -> None:
         super().__init__()
         self.backbone, self.neck, self.head = backbone, neck, head

@@ -18,6 +18,8 @@ STRIDES = (8, 16, 32, 64)
 
 
 class LevelHead(nn.Module):
+    """One level's class and box predictors."""
+
     def __init__(self, channels: int, num_classes: int, stride: int) -> None:
         super().__init__()
         # At stride 8, a 3×3 tower would cost as much as the neck.
@@ -34,6 +36,8 @@ class LevelHead(nn.Module):
 
 
 class Nano(Network):
+    """The `minefire-nano` network."""
+
     backbone: TimmBackbone
 
     def __init__(self, channels: int, num_classes: int) -> None:
@@ -61,6 +65,6 @@ def nano_loss(network: Nano, images: Tensor, targets: Targets) -> dict[str, Tens
 def build(recipe: Recipe, num_classes: int) -> Model:
     network = Nano(scale_channels(64, recipe.width), num_classes)
     if recipe.weights != "scratch":
-        network.backbone.freeze_costly_layers(stages=1)
+        network.backbone.freeze_slow_layers(stages=1)
         network.backbone.freeze_statistics()
     return Model(network, nano_loss)

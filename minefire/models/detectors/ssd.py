@@ -21,10 +21,12 @@ from minefire.models.recipe import Recipe
 
 STRIDES = (8, 16, 32, 64, 128, 256, 512)
 _SIDES = (20, 51, 133, 215, 297, 379, 461, 543)  # The authors' default boxes for COCO, in pixels
-_FEW, _MANY = (1, 2, 1 / 2), (1, 2, 1 / 2, 3, 1 / 3)
+_RATIOS_3, _RATIOS_5 = (1, 2, 1 / 2), (1, 2, 1 / 2, 3, 1 / 3)
 SHAPES = [
     anchor_shapes([_SIDES[level]], ratios) + anchor_shapes([(_SIDES[level] * _SIDES[level + 1]) ** 0.5], [1])
-    for level, ratios in enumerate((_FEW, _MANY, _MANY, _MANY, _MANY, _FEW, _FEW))
+    for level, ratios in enumerate(
+        (_RATIOS_3, _RATIOS_5, _RATIOS_5, _RATIOS_5, _RATIOS_5, _RATIOS_3, _RATIOS_3)
+    )
 ]
 NEGATIVES_PER_POSITIVE = 3
 
@@ -36,6 +38,8 @@ def _extra_stage(in_channels: int, channels: int) -> nn.Module:
 
 
 class SSD(Network):
+    """A single-shot detector with seven levels of default boxes."""
+
     def __init__(self, width: float, num_classes: int) -> None:
         super().__init__()
         c1, c2, c3, c4, wide = (scale_channels(count, width) for count in (64, 128, 256, 512, 1024))
@@ -75,19 +79,19 @@ class SSD(Network):
 
 def multibox_loss(network: SSD, images: Tensor, targets: Targets) -> dict[str, Tensor]:
     logits, offsets, anchors = network(images)
-    matches = match_anchors(anchors, targets, positive_from=0.5, background_below=0.5)
+    matches = match_anchors(anchors, targets, positive_iou=0.5, background_iou=0.5)
     positive = matches.class_ids >= 0
     count = max(int(positive.sum()), 1)
 
-    # Mined over the whole batch: image by image, an empty scene would get no negatives and teach nothing.
+    # Mined over the whole batch: image by image, an image without boxes would get no negatives.
     losses = softmax_loss(logits, matches.class_ids, targets.labelled)
     negatives = losses[~positive]
     hardest = negatives.topk(min(NEGATIVES_PER_POSITIVE * count, len(negatives))).values
 
-    wanted = boxes_to_offsets(anchors.expand_as(matches.boxes)[positive], matches.boxes[positive], SCALED)
+    target = boxes_to_offsets(anchors.expand_as(matches.boxes)[positive], matches.boxes[positive], SCALED)
     return {
         "class": torch.cat((losses[positive], hardest)).sum() / count,
-        "box": F.smooth_l1_loss(offsets[positive].float(), wanted, reduction="sum") / count,
+        "box": F.smooth_l1_loss(offsets[positive].float(), target, reduction="sum") / count,
     }
 
 

@@ -33,6 +33,8 @@ class Backbone(nn.ModuleList):
 
 
 class Neck(nn.Module):
+    """Runs layers that name their inputs by index, as Ultralytics' definitions do."""
+
     def __init__(self, layers: list[Any], for_head: list[int]) -> None:
         super().__init__()
         self.layers, self.for_head = nn.ModuleList(layers), for_head
@@ -55,7 +57,7 @@ def build(recipe: Recipe, num_classes: int) -> Model:
     backbone, neck, detect = published_layers(*_DEFINITIONS[recipe.model], recipe.width, num_classes)
     if any(map(_attention_is_uneven, nn.ModuleList(backbone + neck).modules())):
         raise MinefireError(
-            f"{recipe.model}: its attention heads cannot share out a `width` of {recipe.width}. "
+            f"{recipe.model}: its attention heads cannot divide a `width` of {recipe.width}. "
             "Use a multiple of 0.5, or less than 1.4."
         )
     head = YoloHead(class_towers=detect.cv3, edge_towers=detect.cv2)

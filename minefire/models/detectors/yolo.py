@@ -1,4 +1,4 @@
-"""What every YOLO shares: three parts, an optional auxiliary branch, fusion and the loss."""
+"""What every YOLO shares: backbone, neck and head, an optional auxiliary branch and the loss."""
 
 import copy
 from typing import NamedTuple
@@ -14,11 +14,15 @@ AUXILIARY_GAIN = 0.25
 
 
 class YoloOutputs(NamedTuple):
+    """The main head's predictions, and in training the auxiliary head's."""
+
     main: DenseOutputs
     auxiliary: DenseOutputs | None
 
 
 class Yolo(Network):
+    """A YOLO detector, assembled from its parts."""
+
     def __init__(
         self, *, backbone: nn.Module, neck: nn.Module, head: nn.Module, auxiliary: nn.Module | None = None
     ) -> None:
@@ -26,9 +30,8 @@ class Yolo(Network):
         self.backbone, self.neck, self.head, self.auxiliary = backbone, neck, head, auxiliary
         for layer in self.modules():
             if isinstance(layer, nn.BatchNorm2d):
-                layer.eps = (
-                    1e-3  # The family's value. It also bounds the fused weights, which FP16 must hold.
-                )
+                # YOLO's value. It also bounds the fused weights, which FP16 must hold.
+                layer.eps = 1e-3
 
     def forward(self, images: Tensor) -> YoloOutputs:
         levels = self.backbone(images)

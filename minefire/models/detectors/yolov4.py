@@ -61,10 +61,10 @@ def _neck(channels: Sequence[int]) -> PathAggregation:
         pool=nn.Sequential(
             _alternating(2 * p5, p5, layers=3), PyramidPool(), _alternating(4 * p5, p5, layers=3)
         ),
-        enlarge=(nn.Sequential(_leaky(2 * count, count), nn.Upsample(scale_factor=2)) for count in (p4, p3)),
+        upsample=(nn.Sequential(_leaky(2 * count, count), nn.Upsample(scale_factor=2)) for count in (p4, p3)),
         laterals=(_leaky(2 * count, count) for count in (p4, p3)),
         top_down=(_alternating(2 * count, count, layers=5) for count in (p4, p3)),
-        halve=(_leaky(count, 2 * count, 3, 2) for count in (p3, p4)),
+        downsample=(_leaky(count, 2 * count, 3, 2) for count in (p3, p4)),
         bottom_up=(_alternating(2 * count, count, layers=5) for count in (p4, p5)),
         finish=(_leaky(count, 2 * count, 3) for count in (p3, p4, p5)),
     )

@@ -35,20 +35,22 @@ class Elan(nn.Module):
         return self.merge(torch.cat((self.around(features), *links[:: self.tap]), dim=1))
 
 
-class SideBySide(nn.ModuleList):
+class ConcatBranches(nn.ModuleList):
+    """Runs each branch on the same input, and concatenates the channels."""
+
     def forward(self, features: Tensor) -> Tensor:
         return torch.cat([path(features) for path in self], dim=1)
 
 
-def _halve(in_channels: int, out_channels: int) -> nn.Module:
+def _downsample(in_channels: int, out_channels: int) -> nn.Module:
     half = out_channels // 2
     pooled = nn.Sequential(nn.MaxPool2d(2), Conv(in_channels, half))
-    return SideBySide([pooled, nn.Sequential(Conv(in_channels, half), Conv(half, half, 3, 2))])
+    return ConcatBranches([pooled, nn.Sequential(Conv(in_channels, half), Conv(half, half, 3, 2))])
 
 
 def _stage(in_channels: int, inner: int, out_channels: int) -> nn.Module:
     return nn.Sequential(
-        _halve(in_channels, in_channels), Elan(in_channels, inner, inner, out_channels, tap=2)
+        _downsample(in_channels, in_channels), Elan(in_channels, inner, inner, out_channels, tap=2)
     )
 
 
@@ -61,7 +63,7 @@ def _sppcspc(in_channels: int, channels: int) -> nn.Module:
         Conv(4 * channels, channels),
         Conv(channels, channels, 3),
     )
-    return nn.Sequential(SideBySide([pooled, Conv(in_channels, channels)]), Conv(2 * channels, channels))
+    return nn.Sequential(ConcatBranches([pooled, Conv(in_channels, channels)]), Conv(2 * channels, channels))
 
 
 def _neck_elan(channels: int) -> nn.Module:
@@ -86,10 +88,10 @@ def build(recipe: Recipe, num_classes: int) -> Model:
     p3, p4, p5 = 4 * unit, 8 * unit, 16 * unit
     neck = PathAggregation(
         pool=_sppcspc(2 * p5, p5),
-        enlarge=(nn.Sequential(Conv(2 * count, count), nn.Upsample(scale_factor=2)) for count in (p4, p3)),
+        upsample=(nn.Sequential(Conv(2 * count, count), nn.Upsample(scale_factor=2)) for count in (p4, p3)),
         laterals=(Conv(4 * count, count) for count in (p4, p3)),
         top_down=map(_neck_elan, (p4, p3)),
-        halve=(_halve(count, 2 * count) for count in (p3, p4)),
+        downsample=(_downsample(count, 2 * count) for count in (p3, p4)),
         bottom_up=map(_neck_elan, (p4, p5)),
         finish=(RepConv(count, 2 * count) for count in (p3, p4, p5)),
     )

@@ -1,4 +1,4 @@
-"""Dense predictions whose box edges are distributions over distances (Li et al., GFL)."""
+"""Anchor-free predictions: box edges as distributions over distances (Li et al., GFL), or distances."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 BINS = 16
-_MOST_LOGIT = 60  # Far beyond any that training gives, and short of where float32 overflows
+_MAX_LOGIT = 60  # Far beyond any that training gives, and short of where float32 overflows
 
 
 def flatten_levels(maps: Sequence[Tensor]) -> Tensor:
@@ -31,8 +31,8 @@ def expected_distance(edge_logits: Tensor) -> Tensor:
     bins = torch.arange(edge_logits.shape[-1], device=edge_logits.device, dtype=torch.float32)
     # Written out, because OpenVINO's softmax over so few bins takes three times as long.
     with torch.autocast("cuda" if edge_logits.is_cuda else "cpu", enabled=False):
-        odds = edge_logits.float().clamp(-_MOST_LOGIT, _MOST_LOGIT).exp()
-        sums = odds @ torch.stack((bins, torch.ones_like(bins)), dim=1)
+        exponentials = edge_logits.float().clamp(-_MAX_LOGIT, _MAX_LOGIT).exp()
+        sums = exponentials @ torch.stack((bins, torch.ones_like(bins)), dim=1)
     return sums[..., 0] / sums[..., 1]
 
 
@@ -46,6 +46,8 @@ def boxes_to_distances(centres: Tensor, boxes: Tensor) -> Tensor:
 
 
 class DenseOutputs(NamedTuple):
+    """An anchor-free head's predictions, over all levels."""
+
     class_logits: Tensor  # [batch, cells, classes]
     edge_logits: Tensor  # [batch, cells, 4, bins]
     centres: Tensor  # [cells, 2]
@@ -65,7 +67,7 @@ def dense_outputs(
 
 
 class DirectOutputs(DenseOutputs):
-    """`edge_logits` is [batch, cells, 4]: the distances themselves, in strides."""
+    """Predictions without DFL. `edge_logits` is [batch, cells, 4]: the distances themselves, in strides."""
 
     def boxes(self) -> Tensor:
         return distances_to_boxes(self.centres, self.edge_logits.float() * self.strides)

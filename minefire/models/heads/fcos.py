@@ -11,10 +11,12 @@ from minefire.models.heads.dense import BINS, DenseOutputs, dense_outputs, direc
 
 STRIDES = (8, 16, 32, 64, 128)
 _TOWER_DEPTH, _GROUP_SIZE = 4, 8
-_OBJECT_PRIOR = 0.01
+_PRIOR_PROBABILITY = 0.01
 
 
 class FcosOutputs(NamedTuple):
+    """Dense predictions and their centerness."""
+
     dense: DenseOutputs
     centerness_logits: Tensor  # [batch, cells]
 
@@ -29,6 +31,8 @@ def _tower(channels: int) -> nn.Sequential:
 
 
 class FcosHead(nn.Module):
+    """A class tower and a box tower, shared by the levels."""
+
     def __init__(self, channels: int, num_classes: int, *, dfl: bool) -> None:
         super().__init__()
         self.dfl = dfl
@@ -39,7 +43,7 @@ class FcosHead(nn.Module):
         self.level_gains = nn.Parameter(torch.ones(len(STRIDES)))
         for output in (self.classes, self.edges, self.centerness):
             nn.init.normal_(output.weight, std=0.01)
-        self.classes.bias = nn.Parameter(torch.full((num_classes,), -math.log(1 / _OBJECT_PRIOR - 1)))
+        self.classes.bias = nn.Parameter(torch.full((num_classes,), -math.log(1 / _PRIOR_PROBABILITY - 1)))
         # With or without DFL, edges start two strides away, the middle of each level's range.
         self.edges.bias = nn.Parameter((-0.4 * torch.arange(BINS) if dfl else torch.tensor([2.0])).repeat(4))
 

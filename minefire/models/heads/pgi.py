@@ -30,7 +30,7 @@ class AuxiliaryBranch(nn.Module):
         projections = [project(level) for project, level in zip(self.project, main_levels, strict=True)]
         features, levels = self.backbone.stem(images), []
         stages = zip(self.backbone.halve, self.add, self.backbone.stages, strict=True)
-        for level, (halve, add, stage) in enumerate(stages):
-            features = stage(add([*projections[level:], halve(features)]))
+        for level, (downsample, add, stage) in enumerate(stages):
+            features = stage(add([*projections[level:], downsample(features)]))
             levels.append(features)
         return self.head(levels)

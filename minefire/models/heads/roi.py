@@ -11,7 +11,7 @@ from minefire.models.heads.anchors import UNSCALED, AnchorOutputs, offsets_to_bo
 from minefire.models.losses.iou import iou
 
 CANDIDATES, PROPOSALS, POOLED_SIDE = 1000, 300, 7
-_SUPPRESS_ABOVE = 0.7
+_NMS_IOU = 0.7
 _LEVEL_LIMITS = (112, 224, 448)  # FPN's rule: a box 224 px square is pooled from P4.
 
 
@@ -30,7 +30,7 @@ def propose(outputs: AnchorOutputs, width: int, height: int) -> Tensor:
     boxes = _rows(F.pad(boxes, (0, 0, 0, CANDIDATES)), best)
 
     small = boxes / 16  # Areas in pixels would overflow FP16.
-    suppressed = (iou(small[:, :, None], small[:, None]) > _SUPPRESS_ABOVE).float().triu(1).amax(1)
+    suppressed = (iou(small[:, :, None], small[:, None]) > _NMS_IOU).float().triu(1).amax(1)
     return _rows(boxes, (logits - 100 * suppressed).topk(PROPOSALS).indices)
 
 

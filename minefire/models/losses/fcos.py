@@ -13,7 +13,7 @@ from minefire.models.losses.iou import ciou
 from minefire.models.network import Targets
 
 CIOU_GAIN, CENTERNESS_GAIN, DFL_GAIN = 2.0, 1.0, 1.0
-# A level learns a box from the cells whose farthest edge is this many strides away. FCOS has
+# Each level's regression range: a cell's distance to the farthest edge, in strides. FCOS has
 # twice as many, for images of 800 px and more; at 512 px that would leave P7 with nothing.
 NEAREST, FARTHEST = 2, 4
 
@@ -21,10 +21,15 @@ NEAREST, FARTHEST = 2, 4
 def assign(centres: Tensor, strides: Tensor, targets: Targets) -> tuple[Tensor, Tensor]:
     """Each cell's class, [batch, cells], -1 for background, and its box, [batch, cells, 4]."""
     distances = boxes_to_distances(centres[:, None], targets.boxes[:, None])  # [batch, cells, boxes, 4]
-    reach = distances.amax(-1)
+    max_distance = distances.amax(-1)
     lower = torch.where(strides == STRIDES[0], 0, NEAREST * strides)
     upper = torch.where(strides == STRIDES[-1], math.inf, FARTHEST * strides)
-    fits = (distances.amin(-1) > 0) & (reach > lower) & (reach <= upper) & (targets.class_ids >= 0)[:, None]
+    fits = (
+        (distances.amin(-1) > 0)
+        & (max_distance > lower)
+        & (max_distance <= upper)
+        & (targets.class_ids >= 0)[:, None]
+    )
 
     areas = (targets.boxes[..., 2:] - targets.boxes[..., :2]).prod(-1)
     smallest, slots = torch.where(fits, areas[:, None], math.inf).min(-1)
@@ -45,18 +50,18 @@ def multi_loss(outputs: FcosOutputs, targets: Targets) -> dict[str, Tensor]:
     images, cells = (class_ids >= 0).nonzero(as_tuple=True)
     boxes, count = boxes[images, cells], max(len(cells), 1)
     distances = boxes_to_distances(dense.centres[cells], boxes)
-    centred = centerness(distances)
-    shares = centred / centred.sum()
+    target_centerness = centerness(distances)
+    weights = target_centerness / target_centerness.sum()
 
     centerness_loss = F.binary_cross_entropy_with_logits(
-        outputs.centerness_logits[images, cells].float(), centred, reduction="sum"
+        outputs.centerness_logits[images, cells].float(), target_centerness, reduction="sum"
     )
     terms = {
         "class": focal_loss(dense.class_logits, class_ids, targets.labelled).sum() / count,
-        "box": CIOU_GAIN * (shares * (1 - ciou(dense.boxes()[images, cells], boxes))).sum(),
+        "box": CIOU_GAIN * (weights * (1 - ciou(dense.boxes()[images, cells], boxes))).sum(),
         "centerness": CENTERNESS_GAIN * centerness_loss / count,
     }
     if not isinstance(dense, DirectOutputs):
         dfl = distribution_focal_loss(dense.edge_logits[images, cells], distances / dense.strides[cells])
-        terms["dfl"] = DFL_GAIN * (shares * dfl).sum()
+        terms["dfl"] = DFL_GAIN * (weights * dfl).sum()
     return terms

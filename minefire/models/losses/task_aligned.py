@@ -17,59 +17,59 @@ from minefire.models.losses.focal import distribution_focal_loss
 from minefire.models.losses.iou import ciou, iou, mpdiou
 from minefire.models.network import Targets
 
-TOP_CELLS, SCORE_POWER, OVERLAP_POWER = 10, 0.5, 6.0
+TOP_K, SCORE_POWER, OVERLAP_POWER = 10, 0.5, 6.0
 BOX_GAIN, CLASS_GAIN, DFL_GAIN = 7.5, 0.5, 1.5
 
 
-class Assignment(NamedTuple):
+class Positives(NamedTuple):
     """One row for each positive cell."""
 
     images: Tensor
     cells: Tensor
     boxes: Tensor
     class_ids: Tensor
-    quality: Tensor  # The score that the cell should learn
+    quality: Tensor  # The soft classification target
 
 
 @torch.no_grad()
-def assign(outputs: DenseOutputs, targets: Targets) -> Assignment:
+def assign(outputs: DenseOutputs, targets: Targets) -> Positives:
     images, slots = (targets.class_ids >= 0).nonzero(as_tuple=True)
     boxes, class_ids = targets.boxes[images, slots], targets.class_ids[images, slots]
     batch, cell_count = outputs.class_logits.shape[:2]
 
     # A box smaller than a cell is widened, or a small fire could hold no cell's centre.
-    reach = ((boxes[:, 2:] - boxes[:, :2]) / 2).clamp(min=outputs.strides.min())
-    middle = (boxes[:, :2] + boxes[:, 2:]) / 2
+    radius = ((boxes[:, 2:] - boxes[:, :2]) / 2).clamp(min=outputs.strides.min())
+    centre = (boxes[:, :2] + boxes[:, 2:]) / 2
     x, y = outputs.centres.unbind(1)
-    inside = ((x - middle[:, :1]).abs() < reach[:, :1]) & ((y - middle[:, 1:]).abs() < reach[:, 1:])
+    inside = ((x - centre[:, :1]).abs() < radius[:, :1]) & ((y - centre[:, 1:]).abs() < radius[:, 1:])
 
     overlap = iou(outputs.boxes()[images], boxes[:, None])  # [boxes, cells]
     scores = outputs.class_logits[images, :, class_ids].float().sigmoid()
     alignment = (scores.pow(SCORE_POWER) * overlap.pow(OVERLAP_POWER)).clamp(min=1e-30) * inside
-    alignment, cells = alignment.topk(min(TOP_CELLS, cell_count))
+    alignment, cells = alignment.topk(min(TOP_K, cell_count))
     overlap = overlap.gather(1, cells)
 
     # A cell that several boxes chose goes to the one that it overlaps most.
     place = images[:, None] * cell_count + cells
-    claim = torch.where(alignment > 0, overlap, -1)
-    best_claim = claim.new_zeros(batch * cell_count).scatter_reduce(
-        0, place.flatten(), claim.flatten(), "amax"
+    best_iou = torch.where(alignment > 0, overlap, -1)
+    cell_iou = best_iou.new_zeros(batch * cell_count).scatter_reduce(
+        0, place.flatten(), best_iou.flatten(), "amax"
     )
-    won = claim == best_claim[place]
+    won = best_iou == cell_iou[place]
     alignment, overlap = alignment * won, overlap * won
     quality = alignment / alignment.amax(1, keepdim=True).clamp(min=1e-30) * overlap.amax(1, keepdim=True)
 
     owners = won.nonzero()[:, 0]
-    return Assignment(images[owners], cells[won], boxes[owners], class_ids[owners], quality[won])
+    return Positives(images[owners], cells[won], boxes[owners], class_ids[owners], quality[won])
 
 
-def aligned_class_loss(outputs: DenseOutputs, targets: Targets, positive: Assignment) -> Tensor:
+def aligned_class_loss(outputs: DenseOutputs, targets: Targets, positive: Positives) -> Tensor:
     """Summed over cells and over the classes that each image labels."""
     logits = outputs.class_logits.float()
-    wanted = torch.zeros_like(logits)
-    wanted[positive.images, positive.cells, positive.class_ids] = positive.quality
-    known = targets.labelled[:, None] | (wanted > 0)
-    return F.binary_cross_entropy_with_logits(logits, wanted, known.float(), reduction="sum")
+    target = torch.zeros_like(logits)
+    target[positive.images, positive.cells, positive.class_ids] = positive.quality
+    known = targets.labelled[:, None] | (target > 0)
+    return F.binary_cross_entropy_with_logits(logits, target, known.float(), reduction="sum")
 
 
 def task_aligned_loss(

@@ -14,7 +14,7 @@ def separable_conv(in_channels: int, out_channels: int, *, bias: bool = False) -
     )
 
 
-def _halve(level: Tensor) -> Tensor:
+def _downsample(level: Tensor) -> Tensor:
     return F.max_pool2d(level, 3, stride=2, padding=1)
 
 
@@ -29,12 +29,14 @@ class WeightedFusion(nn.Module):
         )
 
     def forward(self, *levels: Tensor) -> Tensor:
-        shares = self.shares.relu()
-        first, *others = map(torch.mul, levels, (shares / (shares.sum() + 1e-4)).unbind())
+        weights = self.shares.relu()
+        first, *others = map(torch.mul, levels, (weights / (weights.sum() + 1e-4)).unbind())
         return self.convolve(sum(others, first))
 
 
 class BiFPNLayer(nn.Module):
+    """One top-down and one bottom-up pass."""
+
     def __init__(self, channels: int, levels: int) -> None:
         super().__init__()
         self.top_down = nn.ModuleList(WeightedFusion(channels, inputs=2) for _ in range(levels - 1))
@@ -47,8 +49,8 @@ class BiFPNLayer(nn.Module):
             middle.insert(0, fuse(finer, F.interpolate(middle[0], size=finer.shape[-2:])))
         outputs = [middle[0]]
         for level, fuse in enumerate(self.bottom_up, start=1):
-            outputs.append(fuse(inputs[level], middle[level], _halve(outputs[-1])))
-        return [*outputs, self.coarsest(inputs[-1], _halve(outputs[-1]))]
+            outputs.append(fuse(inputs[level], middle[level], _downsample(outputs[-1])))
+        return [*outputs, self.coarsest(inputs[-1], _downsample(outputs[-1]))]
 
 
 class BiFPN(nn.Module):
@@ -66,5 +68,5 @@ class BiFPN(nn.Module):
         *levels, for_p6 = (
             lateral(level) for lateral, level in zip(self.laterals, (*features, features[-1]), strict=True)
         )
-        p6 = _halve(for_p6)
-        return self.layers([*levels, p6, _halve(p6)])
+        p6 = _downsample(for_p6)
+        return self.layers([*levels, p6, _downsample(p6)])

@@ -9,7 +9,7 @@ from minefire.models.blocks.conv import CoarseConvBlock, ConvBlock
 
 
 class FPN(nn.Module):
-    """A top-down pass. Levels beyond the backbone's are made by halving the last one.
+    """A top-down pass. Levels beyond the backbone's are made by downsampling the last one.
 
     It has CAPAN's blocks, so that a comparison of the two measures their paths alone.
     """
@@ -28,6 +28,6 @@ class FPN(nn.Module):
         for finer in reversed(inputs[:-1]):
             merged.insert(0, finer + F.interpolate(merged[0], size=finer.shape[-2:]))
         outputs = [smooth(level) for smooth, level in zip(self.smooth, merged, strict=True)]
-        for halve in self.extra_levels:
-            outputs.append(halve(outputs[-1]))
+        for downsample in self.extra_levels:
+            outputs.append(downsample(outputs[-1]))
         return outputs

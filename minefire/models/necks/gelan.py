@@ -19,10 +19,10 @@ def gelan_neck(channels: Sequence[int], width: float, *, carafe: bool) -> PathAg
     from_p3, from_p4 = (scale_channels(count, width) for count in _BOTTOM_UP_CHANNELS)
     return PathAggregation(
         pool=SPPELAN(p5, p5, p5 // 2),
-        enlarge=(CARAFE(count) if carafe else nn.Upsample(scale_factor=2) for count in (p5, p4)),
+        upsample=(CARAFE(count) if carafe else nn.Upsample(scale_factor=2) for count in (p5, p4)),
         laterals=[nn.Identity()] * 2,
         top_down=[elan_block(p5 + p4, p4), elan_block(p4 + p3, p3)],
-        halve=[AConv(p3, from_p3), AConv(p4, from_p4)],
+        downsample=[AConv(p3, from_p3), AConv(p4, from_p4)],
         bottom_up=[elan_block(from_p3 + p4, p4), elan_block(from_p4 + p5, p5)],
         finish=[nn.Identity()] * 3,
     )

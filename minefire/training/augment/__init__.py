@@ -1,1 +1,1 @@
-"""Changes to training images. Nothing here touches `val` or `test`."""
+"""Data augmentation. Nothing here touches `val` or `test`."""

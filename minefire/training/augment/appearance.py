@@ -1,4 +1,4 @@
-"""Changes that leave boxes where they are: colour, camera faults and the air of a mine."""
+"""Photometric augmentation: colour, noise, blur, night mode, dust and decoy lights."""
 
 from typing import Any
 
@@ -6,8 +6,11 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from minefire.core.boxes import box_intersection
 from minefire.core.images import Pixels
 from minefire.models.recipe import Augmentation
+from minefire.synthetic.lights import add_decoy
+from minefire.training.augment.geometry import Example
 
 _LEVELS = np.arange(256, dtype=np.float32)
 _GREY_AXIS = np.ones(3) / np.sqrt(3)
@@ -18,15 +21,17 @@ def _pixels(array: Any) -> Pixels:
 
 
 def jitter_colour(image: Pixels, settings: Augmentation, rng: Generator) -> Pixels:
-    """Brightness, contrast and hue as one matrix: hue is a turn about the grey axis."""
+    """Brightness, contrast and hue as one matrix: hue is a rotation about the grey axis."""
     brightness, contrast, hue = rng.uniform(-1, 1, 3) * (
         settings.brightness,
         settings.contrast,
         settings.hue_degrees,
     )
-    turn = cv2.Rodrigues(_GREY_AXIS * np.radians(hue))[0]
+    rotation = cv2.Rodrigues(_GREY_AXIS * np.radians(hue))[0]
     offset = np.full(3, -contrast * image[::16, ::16].mean())
-    return _pixels(cv2.transform(image, (1 + brightness) * np.column_stack(((1 + contrast) * turn, offset))))
+    return _pixels(
+        cv2.transform(image, (1 + brightness) * np.column_stack(((1 + contrast) * rotation, offset)))
+    )
 
 
 def add_noise(image: Pixels, rng: Generator) -> Pixels:
@@ -57,22 +62,29 @@ def low_light(image: Pixels, rng: Generator) -> Pixels:
 
 
 def add_dust(image: Pixels, rng: Generator) -> Pixels:
-    """An even veil over the whole view. A patchy one would be unlabelled smoke."""
-    veil = rng.uniform(70, 170) * np.array([0.85, 0.95, 1]) + rng.normal(0, 6, (3, 3, 3))
-    stretched = cv2.resize(veil.astype(np.uint8), image.shape[1::-1])
+    """An even haze over the whole view. A patchy one would be unlabelled smoke."""
+    haze = rng.uniform(70, 170) * np.array([0.85, 0.95, 1]) + rng.normal(0, 6, (3, 3, 3))
+    stretched = cv2.resize(haze.astype(np.uint8), image.shape[1::-1])
     density = rng.uniform(0.1, 0.35)
     return _pixels(cv2.addWeighted(image, 1 - density, stretched, density, 0))
 
 
 def change_appearance(image: Pixels, settings: Augmentation, rng: Generator) -> Pixels:
     image = jitter_colour(image, settings, rng)
-    for chance, change in (
+    for probability, change in (
         (settings.dust, add_dust),
         (settings.low_light, low_light),
         (settings.motion_blur, motion_blur),
         (settings.noise, add_noise),
         (settings.infrared, infrared),
     ):
-        if rng.random() < chance:
+        if rng.random() < probability:
             image = change(image, rng)
     return image
+
+
+def with_decoy_light(example: Example, rng: Generator) -> Example:
+    """Paints a lamp, a beacon or headlights as a hard negative, unless it would fall on a labelled object."""
+    pixels = example.pixels.copy()
+    light = np.array([add_decoy(pixels, rng)], np.float32)
+    return example if box_intersection(light, example.boxes).any() else example._replace(pixels=pixels)

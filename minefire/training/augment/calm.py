@@ -1,4 +1,4 @@
-"""Skies, sunsets, bare walls and orange things. Fire data sets have few, so a model takes them for fire."""
+"""Synthetic hard negatives: skies, sunsets, bare walls and orange things, which fire data sets lack."""
 
 import cv2
 import numpy as np
@@ -8,7 +8,7 @@ from minefire.core.images import Pixels
 from minefire.synthetic.canvas import clouds
 from minefire.synthetic.lights import WARM, Lamp
 
-# Blue first: the zenith, the horizon, a cloud's shaded side and its lit side
+# BGR: the zenith, the horizon, a cloud's shaded side and its lit side
 _DAY = ((200, 130, 70), (240, 220, 200), (190, 175, 170), (255, 252, 250))
 _OVERCAST = ((135, 122, 115), (205, 200, 195), (115, 105, 100), (200, 195, 190))
 _SUNSET = ((120, 85, 80), (70, 190, 255), (70, 55, 80), (60, 140, 255))
@@ -18,8 +18,8 @@ _FIRST_EVENING = 2
 _GRID = 96
 
 
-def _blend(first: np.ndarray, second: np.ndarray, share: np.ndarray) -> np.ndarray:
-    return np.asarray(first + (second - first) * np.clip(share, 0, 1)[..., None], np.float32)
+def _blend(first: np.ndarray, second: np.ndarray, alpha: np.ndarray) -> np.ndarray:
+    return np.asarray(first + (second - first) * np.clip(alpha, 0, 1)[..., None], np.float32)
 
 
 def paint_sky(image: Pixels, rng: Generator) -> Pixels:

@@ -1,4 +1,4 @@
-"""Changes that move boxes: affine warps, mosaic, instance MixUp and crops."""
+"""Geometric augmentation: affine warps, mosaic, instance MixUp and crops."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -13,11 +13,13 @@ from minefire.core.images import Pixels
 from minefire.core.letterbox import PAD_VALUE
 from minefire.models.recipe import Augmentation
 
-_LEAST_VISIBLE = 0.2
-_LEAST_SIDE = 2
+_MIN_VISIBLE = 0.2
+_MIN_SIDE = 2
 
 
 class Example(NamedTuple):
+    """An image and its labels, during augmentation."""
+
     pixels: Pixels
     boxes: Boxes
     class_ids: NDArray[np.int64]
@@ -31,13 +33,13 @@ def warp(example: Example, matrix: NDArray[np.float64], width: int, height: int)
     for_pixels = np.column_stack((linear, shift + linear.sum(1) / 2 - 0.5))
     pixels = cv2.warpAffine(example.pixels, for_pixels, (width, height), borderValue=[PAD_VALUE] * 3)
 
-    middles = (example.boxes[:, :2] + example.boxes[:, 2:]) / 2 @ linear.T + shift
-    # The box of the inscribed ellipse: that of the turned corners is too loose for a flame.
-    reach = np.sqrt(((example.boxes[:, 2:] - example.boxes[:, :2]) / 2) ** 2 @ (linear**2).T)
-    moved = np.hstack((middles - reach, middles + reach)).astype(np.float32)
+    centres = (example.boxes[:, :2] + example.boxes[:, 2:]) / 2 @ linear.T + shift
+    # The box of the inscribed ellipse: that of the rotated corners is too loose for a flame.
+    half_sizes = np.sqrt(((example.boxes[:, 2:] - example.boxes[:, :2]) / 2) ** 2 @ (linear**2).T)
+    moved = np.hstack((centres - half_sizes, centres + half_sizes)).astype(np.float32)
     boxes = clip_boxes(moved, width, height)
-    keep = (box_area(boxes) >= _LEAST_VISIBLE * box_area(moved)) & (
-        (boxes[:, 2:] - boxes[:, :2]).min(1) >= _LEAST_SIDE
+    keep = (box_area(boxes) >= _MIN_VISIBLE * box_area(moved)) & (
+        (boxes[:, 2:] - boxes[:, :2]).min(1) >= _MIN_SIDE
     )
     return Example(np.asarray(pixels, np.uint8), boxes[keep], example.class_ids[keep], example.labelled)
 
@@ -48,8 +50,8 @@ def _random_warp(
     scale *= 1 + rng.uniform(-1, 1) * settings.scale
     stretch = (1 + settings.stretch) ** rng.uniform(-1, 1)
     mirror = -1 if rng.random() < settings.flip else 1
-    turn = cv2.getRotationMatrix2D((0, 0), rng.uniform(-1, 1) * settings.rotate_degrees, scale)[:, :2]
-    linear = turn * np.array([mirror * stretch, 1 / stretch])
+    rotation = cv2.getRotationMatrix2D((0, 0), rng.uniform(-1, 1) * settings.rotate_degrees, scale)[:, :2]
+    linear = rotation * np.array([mirror * stretch, 1 / stretch])
     middle = np.array([width, height]) * (0.5 + rng.uniform(-1, 1, 2) * settings.translate)
     shift = middle - linear @ np.array(example.pixels.shape[1::-1]) / 2
     return warp(example, np.column_stack((linear, shift)), width, height)
@@ -81,9 +83,9 @@ def instance_mixup(example: Example, donor: Example, rng: Generator) -> Example:
         return example
     region = donor.boxes[rng.integers(len(donor.boxes))]
     left, top, right, bottom = region.round().astype(int)
-    window, share = np.s_[top:bottom, left:right], rng.beta(16, 16)
+    window, alpha = np.s_[top:bottom, left:right], rng.beta(16, 16)
     pixels = example.pixels.copy()
-    pixels[window] = cv2.addWeighted(donor.pixels[window], share, pixels[window], 1 - share, 0)
+    pixels[window] = cv2.addWeighted(donor.pixels[window], alpha, pixels[window], 1 - alpha, 0)
     within = box_intersection(donor.boxes, region[None])[:, 0] >= box_area(donor.boxes) / 2
     boxes = np.clip(donor.boxes[within], np.tile(region[:2], 2), np.tile(region[2:], 2))
     return Example(

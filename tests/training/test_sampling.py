@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from minefire.training.shares import draw_shares
+from minefire.training.batches import sampling_weights
 
 
 def frames(scenes, each=1, false_alarm=False):
@@ -12,17 +12,17 @@ def frames(scenes, each=1, false_alarm=False):
 @pytest.mark.parametrize("others", [200, 20_000])
 @pytest.mark.parametrize(("events", "share"), [("a", 0.05), ("abc", 0.15), ("abcdefgh", 0.2)])
 def test_false_alarms_keep_their_share_however_large_the_data(others, events, share):
-    shares = draw_shares(frames(range(others)) + frames(events, 4, false_alarm=True), 0.5)
+    shares = sampling_weights(frames(range(others)) + frames(events, 4, false_alarm=True), 0.5)
     assert (shares.sum(), shares[others:].sum()) == pytest.approx((1, share))
 
 
 def test_a_long_false_alarm_does_not_crowd_out_a_short_one():
     marked = frames("a", 1, false_alarm=True) + frames("b", 8, false_alarm=True)
-    shares = draw_shares(marked + frames(range(500)), 0)
+    shares = sampling_weights(marked + frames(range(500)), 0)
     assert shares[0] == pytest.approx(shares[1:9].sum())
 
 
 @pytest.mark.parametrize("others", [0, 10])
 def test_false_alarms_that_are_common_are_drawn_like_other_images(others):
     samples = frames(range(others)) + frames("abcdefghij", false_alarm=True)
-    assert draw_shares(samples, 0.5) == pytest.approx(1 / len(samples))
+    assert sampling_weights(samples, 0.5) == pytest.approx(1 / len(samples))

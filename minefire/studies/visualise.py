@@ -1,4 +1,4 @@
-"""Looks inside a trained CAPAN detector: what ECA weighs, and how sure DFL is of each edge."""
+"""Plots a trained CAPAN detector's ECA weights and DFL edge distributions."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -20,14 +20,14 @@ from minefire.metrics.matching import match
 from minefire.models.blocks.eca import ECA
 from minefire.models.heads.dense import DenseOutputs
 from minefire.models.network import SIZE_MULTIPLE
-from minefire.studies.report import Exhibit
-from minefire.training.batches import network_input, to_red_first
+from minefire.studies.report import Diagram
+from minefire.training.batches import network_input, to_rgb
 from minefire.training.trained import TrainedModel
 
 _EDGES = ("Left", "Top", "Right", "Bottom")
 
 
-def look_inside(trained: TrainedModel, evaluation: Evaluation) -> list[Exhibit]:
+def visualise_capan(trained: TrainedModel, evaluation: Evaluation) -> list[Diagram]:
     """Shows, for each class, the image of the model's most confident hit."""
     views = []
     matches = match(evaluation.samples, evaluation.detections, evaluation.classes)
@@ -35,20 +35,20 @@ def look_inside(trained: TrainedModel, evaluation: Evaluation) -> list[Exhibit]:
         if len(matched.images):
             best = matched.hits[:, 0].argmax()
             views.append(_View(trained, evaluation.samples[matched.images[best]], class_id))
-    exhibits = []
+    diagrams = []
     if views and views[0].attention:
         explanation = (
             "The channels of the finest level that ECA weighs most and least, and its weight for each "
             "channel of each level. The images are those of capan's most confident hit of each class."
         )
-        exhibits.append(Exhibit("ECA's channel maps", explanation, _attention_chart(views)))
+        diagrams.append(Diagram("ECA's channel maps", explanation, _attention_chart(views)))
     if views and trained.recipe.switches["dfl"]:
         explanation = (
             "DFL predicts a distribution over the distance from a cell (the dot) to each edge of its box. "
             "A broad one marks an uncertain edge. The dashed line is the nearest label's edge."
         )
-        exhibits.append(Exhibit("DFL's edge distributions", explanation, _edge_chart(views)))
-    return exhibits
+        diagrams.append(Diagram("DFL's edge distributions", explanation, _edge_chart(views)))
+    return diagrams
 
 
 class _View:
@@ -57,7 +57,7 @@ class _View:
     def __init__(self, trained: TrainedModel, sample: Sample, class_id: int) -> None:
         network, size = trained.network, trained.recipe.image_size
         frame = letterbox(read_image(sample.path), size, SIZE_MULTIPLE)
-        self.pixels = to_red_first(frame.pixels)
+        self.pixels = to_rgb(frame.pixels)
         self.labels = sample.boxes[sample.class_ids == class_id] * np.array(frame.scale * 2, np.float32)
         self.class_name = trained.classes[class_id]
         self.attention: list[tuple[Tensor, Tensor]] = []  # For each level: maps [C, H, W] and weights [C]
@@ -110,9 +110,9 @@ def _edge_chart(views: Sequence[_View]) -> bytes:
         _show(photo, view.pixels, view.class_name)
         photo.add_patch(Rectangle((x1, y1), x2 - x1, y2 - y1, fill=False, color=COLOURS[5], linewidth=1.5))
         photo.plot(*centre, "o", color=COLOURS[5], markersize=4)
-        shares = view.dense.edge_logits[0, view.cell].softmax(-1).numpy()
-        for axes, edge, share in zip(edge_axes, _EDGES, shares, strict=True):
-            axes.bar(np.arange(len(share)) * stride, share, width=0.8 * stride, color=COLOURS[1])
+        probabilities = view.dense.edge_logits[0, view.cell].softmax(-1).numpy()
+        for axes, edge, bins in zip(edge_axes, _EDGES, probabilities, strict=True):
+            axes.bar(np.arange(len(bins)) * stride, bins, width=0.8 * stride, color=COLOURS[1])
             axes.set(title=edge, xlabel="Pixels from the cell", ylim=(0, 1))
         if len(view.labels):
             label = view.labels[box_iou(view.box[None], view.labels).argmax()]

@@ -23,8 +23,8 @@ def reported_split(dataset: Dataset) -> Split:
 
 
 @dataclass(frozen=True)
-class Footprint:
-    """What one graph costs."""
+class InferenceCost:
+    """One graph's latency, and in a study its parameters and FLOPs."""
 
     image_size: int
     engine: str
@@ -32,18 +32,20 @@ class Footprint:
     figures: dict[str, float]  # latency_ms and fps; in a study also the fields of `models.cost.Cost`
 
 
-def measure_footprint(detector: Detector, runs: int, cost: dict[str, float]) -> Footprint:
+def measure_inference(detector: Detector, runs: int, cost: dict[str, float]) -> InferenceCost:
     latency = measure_latency(detector, runs)
     figures = cost | {"latency_ms": latency, "fps": 1000 / latency}
-    return Footprint(detector.manifest.preprocessing.size, detector.engine, runs, figures)
+    return InferenceCost(detector.manifest.preprocessing.size, detector.engine, runs, figures)
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class RowResult:
+    """A row's evaluations and inference costs."""
+
     name: str
     evaluations: Sequence[Evaluation]  # One for each seed; none if the row was not trained
-    as_scored: Footprint | None
-    full_size: Footprint | None = None
+    as_scored: InferenceCost | None
+    full_size: InferenceCost | None = None
     recipe: dict[str, object] = field(default_factory=dict)
     note: str = ""
 
@@ -61,11 +63,11 @@ class Outcome:
             name: float(draws[0]) for name, draws in self._sliced.items() if np.isfinite(draws[0])
         }
 
-    def against(self, other: "Outcome") -> dict[str, Interval]:
+    def against(self, other: "RowResult") -> dict[str, Interval]:
         """This row minus `other`, for each figure that rests on enough scenes."""
         if not (self.evaluations and other.evaluations) or _too_few_scenes(self._samples):
             return {}
-        intervals = differences(self._whole | self._sliced, other._whole | other._sliced)
+        intervals = differences(self._overall | self._sliced, other._overall | other._sliced)
         for key, images in self._slice_images.items():
             if _too_few_scenes([self._samples[image] for image in images]):
                 intervals.pop(key, None)
@@ -80,7 +82,7 @@ class Outcome:
         return {part.key: part.images(self._samples, self.evaluations[0].classes) for part in SLICES}
 
     @cached_property
-    def _whole(self) -> Figures:
+    def _overall(self) -> Figures:
         return self._resample(range(len(self._samples)))
 
     @cached_property
