@@ -120,8 +120,8 @@ def load_for_scoring(
     trained_on: str | None = None,
     class_map: Mapping[str, str] | None = None,
     unlabelled: str = "set-aside",
-) -> tuple[str, list[Sample]]:
-    """What to score a model on, and the name of that part: a split, or "all".
+) -> tuple[str, list[Sample], str]:
+    """The name of a part to score a model on (a split, or "all"), its samples, and any leak warning.
 
     A set keeps its own split, and one with a single split or none is scored whole. The exception is the
     set whose digest is `trained_on`: there, only the split that training made is free of training images.
@@ -131,7 +131,13 @@ def load_for_scoring(
         prepared = prepare(settings, Path.cwd(), None)
         if prepared.dataset.digest == trained_on:
             _announce(prepared.findings)
-            return _choose(prepared.dataset.samples, split, path)
+            name, chosen = _choose(prepared.dataset.samples, split, path)
+            seen = any(sample.split == "train" for sample in chosen)
+            return (
+                name,
+                chosen,
+                "The model was trained on these images, so it scores too high." if seen else "",
+            )
     (source,) = read_sources(settings, Path.cwd())
     _announce(report_sources(settings, [source]))
     finder, everything = SceneFinder(source.items, source.info), np.arange(len(source.items))
@@ -143,13 +149,9 @@ def load_for_scoring(
     name, chosen = _choose(samples, split, path)
     trained_scenes = {sample.scene for sample in samples if sample.split == "train"}
     if name in SPLITS[1:] and (leaked := sum(sample.scene in trained_scenes for sample in chosen)):
-        log.warning(
-            "%d of these %d images share a scene with this set's train split, "
-            "so a model that learnt from it scores too high.",
-            leaked,
-            len(chosen),
-        )
-    return name, chosen
+        warning = f"{leaked} of these {len(chosen)} images share a scene with this set's train split"
+        return name, chosen, f"{warning}, so a model that learnt from it scores too high."
+    return name, chosen, ""
 
 
 def _choose(samples: Sequence[Sample], split: Split | None, path: Path | str) -> tuple[str, list[Sample]]:

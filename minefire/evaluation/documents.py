@@ -5,6 +5,7 @@ import csv
 import io
 import json
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ def write_page(path: Path, package: str, template: str, **content: Any) -> None:
         "embed": _data_address,
         "jpeg": lambda pixels: encode_jpeg(pixels, 75),
     }
+    content["written"] = f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC"
     # A file name need not be valid Unicode.
     write_atomically(path, pages.get_template(template).render(content).encode(errors="replace"))
 

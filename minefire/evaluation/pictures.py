@@ -6,16 +6,14 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from minefire.core.boxes import box_area, box_intersection
 from minefire.core.drawing import draw_detections
 from minefire.core.images import Pixels, read_image
 from minefire.core.letterbox import letterbox
 from minefire.data.dataset import Sample
+from minefire.evaluation.errors import ErrorKind, list_errors
 from minefire.evaluation.images import Evaluation
 
 TILE_SIZE = 320
-# A loose box on a real fire is neither a false alarm nor a missed fire.
-MIN_OVERLAP = 0.25  # Of the smaller box
 _LABEL_COLOUR = (120, 255, 120)
 
 
@@ -27,17 +25,24 @@ class Picture(NamedTuple):
 
 
 def picture(evaluation: Evaluation, image: int) -> Picture:
-    """Labels are thin green boxes, and detections are captioned."""
+    """Labels are thin green boxes, and detections are thick."""
     sample = evaluation.samples[image]
     original = read_image(sample.path, at_least=TILE_SIZE)
     scale = TILE_SIZE / max(sample.width, sample.height)
     size = (round(sample.width * scale) or 1, round(sample.height * scale) or 1)
     tile = np.asarray(cv2.resize(original, size, interpolation=cv2.INTER_AREA), np.uint8)
-    for x1, y1, x2, y2 in (sample.boxes * scale).round().astype(int).tolist():
+    labels = (sample.boxes * scale).round().astype(int).tolist()
+    for class_id, (x1, y1, x2, y2) in zip(sample.class_ids, labels, strict=True):
         cv2.rectangle(tile, (x1, y1), (x2, y2), _LABEL_COLOUR, 1)
+        # At the bottom, because a detection's caption is at the top.
+        for colour, thickness in (((0, 0, 0), 3), (_LABEL_COLOUR, 1)):
+            name = evaluation.classes[class_id]
+            cv2.putText(tile, name, (x1 + 3, y2 - 4), cv2.FONT_HERSHEY_SIMPLEX, 0.4, colour, thickness)
     shown = evaluation.shown(image)
     scaled = [found._replace(box=tuple(box)) for found, box in zip(shown, shown.boxes * scale, strict=True)]
-    return Picture(draw_detections(tile, scaled), sample.path.name)
+    classes = ", ".join(evaluation.classes[class_id] for class_id in np.unique(sample.class_ids))
+    note = f"{classes}, nothing detected: " if labels and not scaled else ""
+    return Picture(draw_detections(tile, scaled), note + sample.path.name)
 
 
 def contact_sheet(pictures: Sequence[Picture], columns: int = 4) -> Pixels:
@@ -57,32 +62,6 @@ def random_images(samples: Sequence[Sample], count: int) -> list[int]:
     return one_for_each_scene(samples, np.random.default_rng(0).permutation(len(samples)).tolist(), count)
 
 
-def worst_false_positives(evaluation: Evaluation, count: int) -> list[int]:
-    """The images with the most confident detections that touch no label of their class, empty ones first."""
-    confidence = {}
-    for image, sample in enumerate(evaluation.samples):
-        shown = evaluation.shown(image)
-        wrong = ~_overlapping(evaluation, image).any(axis=1) & np.array(sample.labelled)[shown.class_ids]
-        if wrong.any():
-            confidence[image] = sample.is_negative + shown.scores[wrong].max()
-    return one_for_each_scene(
-        evaluation.samples, sorted(confidence, key=lambda image: -confidence[image]), count
-    )
-
-
-def worst_misses(evaluation: Evaluation, count: int) -> list[int]:
-    """The images with the largest labels that no detection of their class touches."""
-    share = {}
-    for image, sample in enumerate(evaluation.samples):
-        missed = ~_overlapping(evaluation, image).any(axis=0)
-        if missed.any():
-            share[image] = box_area(sample.boxes[missed]).max() / (sample.width * sample.height)
-    return one_for_each_scene(evaluation.samples, sorted(share, key=lambda image: -share[image]), count)
-
-
-def _overlapping(evaluation: Evaluation, image: int) -> np.ndarray:
-    """[detections, labels]"""
-    shown, sample = evaluation.shown(image), evaluation.samples[image]
-    same_class = shown.class_ids[:, None] == sample.class_ids
-    smaller = np.minimum(box_area(shown.boxes)[:, None], box_area(sample.boxes))
-    return np.asarray(same_class & (box_intersection(shown.boxes, sample.boxes) >= MIN_OVERLAP * smaller))
+def worst_errors(evaluation: Evaluation, kind: ErrorKind, count: int) -> list[int]:
+    images = (error.image for error in list_errors(evaluation) if error.kind == kind)
+    return one_for_each_scene(evaluation.samples, images, count)

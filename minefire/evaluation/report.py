@@ -1,6 +1,6 @@
-"""One bundle's report: metrics.json, plots/ and report.html."""
+"""One bundle's report: metrics.json, errors.csv, plots/ and report.html."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,10 +8,11 @@ import numpy as np
 
 from minefire.core.files import write_atomically
 from minefire.core.images import write_jpeg
-from minefire.data.dataset import Dataset, Sample
+from minefire.data.dataset import Dataset
 from minefire.evaluation import pictures
 from minefire.evaluation.charts import History, loss_chart, precision_recall_chart
 from minefire.evaluation.documents import write_csv, write_json, write_page
+from minefire.evaluation.errors import error_rows
 from minefire.evaluation.images import Evaluation, evaluate
 from minefire.evaluation.latency import measure_latency
 from minefire.metrics.average_precision import RECALL_STEPS
@@ -30,9 +31,9 @@ def evaluate_bundle(bundle: Path, dataset: Dataset, history: History, out: Path)
 
 
 def write_report(
-    detector: Detector, evaluations: Mapping[str, Evaluation], history: History, out: Path
+    detector: Detector, evaluations: Mapping[str, Evaluation], history: History, out: Path, warning: str = ""
 ) -> Metrics:
-    """Returns what metrics.json holds. The curves' data and the pictures come from the last split."""
+    """Returns what metrics.json holds. The curves' data, errors and pictures come from the last split."""
     latency = measure_latency(detector)
     scores = {split: evaluation.scores for split, evaluation in evaluations.items()}
     metrics = {split: scored.as_dict() for split, scored in scores.items()}
@@ -57,10 +58,11 @@ def write_report(
     for name, png in charts.items():
         write_atomically(out / f"plots/{name}.png", png)
 
+    write_csv(out / "errors.csv", error_rows(last))
     chosen = {
         "samples": pictures.random_images(last.samples, 8),
-        "false_positives": pictures.worst_false_positives(last, 4),
-        "misses": pictures.worst_misses(last, 4),
+        "false_positives": pictures.worst_errors(last, "false_positive", 4),
+        "misses": pictures.worst_errors(last, "miss", 12),
     }
     galleries = {name: [pictures.picture(last, image) for image in images] for name, images in chosen.items()}
     write_jpeg(out / "plots/samples.jpg", pictures.contact_sheet(galleries["samples"]))
@@ -70,8 +72,10 @@ def write_report(
         "report.html.j2",
         detector=detector,
         scores=scores,
-        sets={name: describe_images(evaluation.samples) for name, evaluation in evaluations.items()},
+        sets={name: describe_images(evaluation) for name, evaluation in evaluations.items()},
         split=split,
+        warning=warning,
+        undetected=sum(len(each.boxes) > 0 and not len(last.shown(i)) for i, each in enumerate(last.samples)),
         latency=latency,
         charts=charts,
         galleries=galleries,
@@ -79,8 +83,10 @@ def write_report(
     return metrics
 
 
-def describe_images(samples: Sequence[Sample]) -> dict[str, Any]:
+def describe_images(evaluation: Evaluation) -> dict[str, Any]:
+    samples = evaluation.samples
     return {
+        "hash": Dataset(evaluation.classes, tuple(samples)).digest,
         "images": len(samples),
         "scenes": len({sample.scene for sample in samples}),
         "empty": sum(sample.is_negative for sample in samples),

@@ -23,9 +23,9 @@ def summarise(evaluation: Evaluation) -> str:
     rows: list[list[str | float | None]] = [
         ["all", figures["map50"], figures["map50_95"], *(figures[rate] for rate in rates), ""]
     ]
-    for name, threshold in evaluation.scores.thresholds.items():
+    for name, shipped in evaluation.scores.thresholds.items():
         rows.append(
-            [name, figures[f"ap50_{name}"], "", *(figures[f"{rate}_{name}"] for rate in rates), threshold]
+            [name, figures[f"ap50_{name}"], "", *(figures[f"{rate}_{name}"] for rate in rates), shipped]
         )
     table = text_table(
         ["Class", "mAP50", "mAP50-95", "Precision", "Recall", "False alarms", "Threshold"], rows
@@ -38,4 +38,7 @@ def summarise(evaluation: Evaluation) -> str:
         lines.append(f"Of the {empty} empty images, {alarms:.0%} have a detection.")
     else:
         lines.append("No image is known to be free of every class, so there is no overall false-alarm rate.")
+    if (at_90 := figures["false_alarms_at_90_recall"]) is not None and figures["threshold_at_90_recall"]:
+        threshold = figures["threshold_at_90_recall"]
+        lines.append(f"A threshold of {threshold:.3f} would catch 90%, and {at_90:.0%} of the empty ones.")
     return "\n".join(lines)

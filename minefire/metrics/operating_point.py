@@ -72,15 +72,20 @@ def _images_with_boxes(matches: Matches) -> NDArray[np.bool_]:
     return np.asarray(np.any([matched.truth_counts for matched in matches.values()], axis=0))
 
 
-def false_alarms_at_recall(matches: Matches, recall: float) -> float | None:
-    """The share of empty images with a detection at the threshold that finds `recall` of those with boxes."""
+def at_90_recall(matches: Matches) -> dict[str, float | None]:
+    """The threshold that finds 90% of the images with boxes, and its false-alarm rate.
+
+    If no threshold does, the rate is 1.
+    """
     top = np.max([matched.top_scores() for matched in matches.values()], axis=0)
-    positive = np.sort(top[_images_with_boxes(matches)])[::-1]
-    negative = top[_empty_images(matches)]
-    if not len(positive) or not len(negative):
-        return None
-    caught = np.arange(1, len(positive) + 1) / len(positive)
-    return float((negative >= positive[np.argmax(caught >= recall)]).mean())
+    positive, negative = np.sort(top[_images_with_boxes(matches)])[::-1], top[_empty_images(matches)]
+    if not len(positive):
+        return dict.fromkeys(("threshold_at_90_recall", "false_alarms_at_90_recall"))
+    threshold = positive[np.argmax(np.arange(1, len(positive) + 1) / len(positive) >= 0.9)]
+    return {
+        "threshold_at_90_recall": float(threshold) if threshold >= 0 else None,
+        "false_alarms_at_90_recall": float((negative >= threshold).mean()) if len(negative) else None,
+    }
 
 
 def _share(

@@ -10,7 +10,7 @@ from minefire.core.detections import Detections
 from minefire.core.errors import MinefireError
 from minefire.metrics.average_precision import average_precisions, precision_curve
 from minefire.metrics.matching import Truth, match
-from minefire.metrics.operating_point import choose_threshold, false_alarms_at_recall, rates
+from minefire.metrics.operating_point import at_90_recall, choose_threshold, rates
 
 MIN_SCORE = 0.001  # Collect detections down to this score, or the curves stop short.
 
@@ -71,7 +71,7 @@ def score(
     once = np.ones((1, len(truths)))
     measured = average_precisions(matches, once) | rates(matches, thresholds, once)
     figures = {name: None if np.isnan(value) else float(value) for name, (value,) in measured.items()}
-    figures["false_alarms_at_90_recall"] = false_alarms_at_recall(matches, 0.9)
+    figures |= at_90_recall(matches)
     figures |= {f"threshold_{name}": thresholds[name] for name in classes}
     curves = {name: precision_curve(each) for name, each in matches.items() if each.truth_counts.any()}
     return Scores(figures, dict(thresholds), curves)

@@ -27,4 +27,4 @@ def compare_bundles(bundles: Mapping[str, Path], dataset: Dataset, out: Path) ->
     table = Table(
         "Candidates", "Promotion is decided on val, so the best row here need not be the champion.", rows
     )
-    return write_comparison("Comparison of the candidates", [table], results, split, out)
+    return write_comparison("Comparison of the candidates", [table], results, dataset, out)

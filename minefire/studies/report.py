@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from minefire.data.dataset import Dataset
 from minefire.evaluation import pictures
 from minefire.evaluation.charts import precision_recall_chart
 from minefire.evaluation.documents import write_csv, write_json, write_page
@@ -14,7 +15,7 @@ from minefire.evaluation.report import Metrics, describe_images
 from minefire.metrics.bootstrap import DRAWS, Interval
 from minefire.metrics.matching import match
 from minefire.studies.charts import bar_chart, latency_chart
-from minefire.studies.results import MIN_SCENES, RowResult
+from minefire.studies.results import MIN_SCENES, RowResult, reported_split
 from minefire.studies.slices import SLICES
 from minefire.studies.tables import Table
 
@@ -39,11 +40,12 @@ def write_comparison(
     title: str,
     tables: Sequence[Table],
     results: Mapping[str, RowResult],
-    split: str,
+    dataset: Dataset,
     out: Path,
     diagrams: Sequence[Diagram] = (),
 ) -> Metrics:
-    """Returns what metrics.json holds: each row's figures."""
+    """Returns what metrics.json holds: each row's metrics."""
+    split = reported_split(dataset)
     metrics = {name: _figures(result) for name, result in results.items()}
     differences = {table.title: _differences(table, results) for table in tables}
     write_json(out / "metrics.json", metrics)
@@ -82,6 +84,7 @@ def write_comparison(
         charts={table.title: _charts(table, results) for table in tables},
         diagrams=diagrams,
         split=split,
+        data_hash=dataset.digest,
         slices=SLICES,
         draws=DRAWS,
         min_scenes=MIN_SCENES,
@@ -127,15 +130,15 @@ def _scored_images(shown: Mapping[str, Evaluation]) -> dict[str, Any]:
         return [pictures.picture(evaluation, image) for image in images]
 
     return {
-        "set": describe_images(first.samples),
+        "set": describe_images(first),
         "classes": first.classes,
         "slice_sizes": {part.key: len(part.images(first.samples, first.classes)) for part in SLICES},
         "hard_titles": list(hard.values()),
         "hard": {name: drawn(run, list(hard)) for name, run in shown.items()},
         "false_positives": {
-            name: drawn(run, pictures.worst_false_positives(run, 3)) for name, run in shown.items()
+            name: drawn(run, pictures.worst_errors(run, "false_positive", 3)) for name, run in shown.items()
         },
-        "misses": {name: drawn(run, pictures.worst_misses(run, 3)) for name, run in shown.items()},
+        "misses": {name: drawn(run, pictures.worst_errors(run, "miss", 3)) for name, run in shown.items()},
     }
 
 

@@ -67,19 +67,11 @@ class RowResult:
         """This row minus `other`, for each figure that rests on enough scenes."""
         if not (self.evaluations and other.evaluations) or _too_few_scenes(self._samples):
             return {}
-        intervals = differences(self._overall | self._sliced, other._overall | other._sliced)
-        for key, images in self._slice_images.items():
-            if _too_few_scenes([self._samples[image] for image in images]):
-                intervals.pop(key, None)
-        return intervals
+        return differences(self._overall | self._sliced, other._overall | other._sliced)
 
     @property
     def _samples(self) -> Sequence[Sample]:
         return self.evaluations[0].samples
-
-    @cached_property
-    def _slice_images(self) -> dict[str, list[int]]:
-        return {part.key: part.images(self._samples, self.evaluations[0].classes) for part in SLICES}
 
     @cached_property
     def _overall(self) -> Figures:
@@ -87,10 +79,12 @@ class RowResult:
 
     @cached_property
     def _sliced(self) -> Figures:
+        """A slice of a few scenes gets no score."""
+        chosen = {part: part.images(self._samples, self.evaluations[0].classes) for part in SLICES}
         return {
-            part.key: self._resample(images)[part.figure]
-            for part in SLICES
-            if (images := self._slice_images[part.key])
+            part.key: self._resample(images)[part.metric]
+            for part, images in chosen.items()
+            if not _too_few_scenes([self._samples[image] for image in images])
         }
 
     def _resample(self, images: Sequence[int]) -> Figures:

@@ -14,7 +14,7 @@ from minefire.models.recipe import Recipe
 from minefire.models.weights import locate_weights
 from minefire.studies.plan import full_size_recipe, variants
 from minefire.studies.report import write_comparison
-from minefire.studies.results import InferenceCost, RowResult, reported_split
+from minefire.studies.results import InferenceCost, RowResult
 from minefire.studies.settings import StudySettings
 from minefire.studies.speed import time_bundle, write_untrained_bundle
 from minefire.studies.tables import TABLES, Study, row_names
@@ -87,4 +87,4 @@ def report_study(study: Study, rows: Mapping[str, TrainedRow], dataset: Dataset,
     if capan := rows["capan"].folders:
         diagrams = visualise_capan(TrainedModel.load(capan[0] / MODEL), results["capan"].evaluations[0])
     title = f"{study.capitalize()} study"
-    return write_comparison(title, TABLES[study], results, reported_split(dataset), out, diagrams)
+    return write_comparison(title, TABLES[study], results, dataset, out, diagrams)

@@ -20,7 +20,7 @@ class Slice(NamedTuple):
     key: str
     title: str
     rule: str
-    figure: str  # What it is judged by
+    metric: str
     holds: Callable[[Sample, Sequence[str]], bool]
 
     def images(self, samples: Sequence[Sample], classes: Sequence[str]) -> list[int]:
@@ -53,8 +53,8 @@ SLICES = (
     Slice(
         "heavy_smoke",
         "Heavy smoke",
-        f"mAP50 on images where a smoke box covers {HEAVY_SHARE:.0%} or more",
-        "map50",
+        f"AP50 of smoke, on images where a smoke box covers {HEAVY_SHARE:.0%} or more",
+        "ap50_smoke",
         lambda sample, classes: bool(_area_fractions(sample, classes, "smoke").max(initial=0) >= HEAVY_SHARE),
     ),
 )

@@ -153,7 +153,7 @@ def test_scoring_keeps_a_sets_own_split_or_takes_it_whole(tmp_path):
     write(whole, {"images/draft.jpg": jpeg(50), "model-labelled/draft.txt": ROWS})
 
     def scored(*arguments, **options):
-        name, samples = load_for_scoring(arguments[0], DEFAULT_CLASSES, *arguments[1:], **options)
+        name, samples, _ = load_for_scoring(arguments[0], DEFAULT_CLASSES, *arguments[1:], **options)
         return name, len(samples)
 
     assert scored(split) == ("val", 6)

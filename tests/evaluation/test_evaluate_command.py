@@ -1,4 +1,5 @@
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -42,7 +43,7 @@ def test_scores_agree_with_pycocotools_on_the_output_of_predict(tiny_bundle, dem
     figures = json.loads(minefire("evaluate", tiny_bundle, "--data", demo_data, "--json").stdout)
     predicted = minefire("predict", tiny_bundle, demo_data / "test/images", "--min-score", 0.001, "--json")
     by_name = {Path(image["image"]).name: image["detections"] for image in json.loads(predicted.stdout)}
-    _, samples = load_for_scoring(demo_data, CLASSES, "test")
+    _, samples, _ = load_for_scoring(demo_data, CLASSES, "test")
     detections = [
         found(
             *[
@@ -56,3 +57,12 @@ def test_scores_agree_with_pycocotools_on_the_output_of_predict(tiny_bundle, dem
     assert (figures["map50"], figures["map50_95"]) == pytest.approx(
         pycocotools_map(samples, detections), abs=0.005
     )
+
+
+def test_the_report_keeps_the_leak_warning(demo_data, tmp_path):
+    site = shutil.copytree(demo_data, tmp_path / "site")
+    scenes = (site / "scenes.csv").read_text()
+    (site / "scenes.csv").write_text(scenes.replace(",roadway-00002", ",roadway-00000"))
+    done = minefire("evaluate", colour_bundle(tmp_path / "bundle"), "--data", site, "--out", tmp_path / "out")
+    assert "1 of these 30 images share a scene" in done.stderr
+    assert "1 of these 30 images share a scene" in (tmp_path / "out/report.html").read_text()

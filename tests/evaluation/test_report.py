@@ -6,12 +6,13 @@ from dataclasses import replace
 import pytest
 
 from minefire.core.errors import MinefireError
+from minefire.data.dataset import Dataset
 from minefire.evaluation import pictures
 from minefire.evaluation.documents import write_csv
 from minefire.evaluation.images import detect_all, evaluate
 from minefire.evaluation.report import evaluate_bundle
 from minefire.runtime.detector import Detector
-from support.blobs import blob_dataset
+from support.blobs import blob_dataset, blob_sample
 from support.bundles import colour_bundle
 
 HISTORY = [
@@ -63,8 +64,8 @@ def test_a_set_without_test_images_or_boxes_is_reported(bundle, dataset, tmp_pat
 
 def test_the_worst_mistakes_are_the_lamp_and_the_hidden_fires(bundle, dataset):
     evaluation = evaluate(Detector.load(bundle), dataset.split("test"))
-    assert pictures.worst_false_positives(evaluation, 9) == [16]
-    assert sorted(pictures.worst_misses(evaluation, 9)) == [12, 13, 14, 15]
+    assert pictures.worst_errors(evaluation, "false_positive", 9) == [16]
+    assert sorted(pictures.worst_errors(evaluation, "miss", 9)) == [12, 13, 14, 15]
 
 
 def test_classes_are_matched_by_name(bundle, dataset):
@@ -83,3 +84,29 @@ def test_a_damaged_image_is_named(bundle, dataset):
 def test_csv_text_is_never_a_formula(tmp_path):
     write_csv(tmp_path / "table.csv", [{"@name": "=1+1", "gap": -0.5}])
     assert (tmp_path / "table.csv").read_text().split() == ["'@name,gap", "'=1+1,-0.5"]
+
+
+def test_images_with_no_detection_lead_the_misses_and_every_error_is_listed(bundle, tmp_path):
+    large = blob_sample(tmp_path / "large.jpg", "test", (0, 0, 24, 24), (100, 0, 320, 192))
+    silent = blob_sample(tmp_path / "silent.jpg", "test", None, (8, 8, 24, 24))
+    dataset = Dataset(("fire", "smoke"), (large, silent))
+    assert pictures.worst_errors(evaluate(Detector.load(bundle), dataset.samples), "miss", 9) == [1, 0]
+
+    evaluate_bundle(bundle, dataset, [], tmp_path)
+    rows = list(csv.DictReader((tmp_path / "errors.csv").read_text().splitlines()))
+    assert [(row["error"], row["whole_image"], row["class"], row["scene"], row["score"]) for row in rows] == [
+        ("miss", "True", "fire", "silent", ""),
+        ("miss", "False", "fire", "large", ""),
+        ("false_positive", "False", "fire", "large", "0.9"),
+    ]
+    page = (tmp_path / "report.html").read_text()
+    assert "fire, nothing detected: silent.jpg" in page
+    assert dataset.digest[:12] in page
+    assert re.search(r"Written 20\d\d-\d\d-\d\d", page)
+
+
+def test_the_report_gives_the_threshold_that_catches_90_percent(bundle, dataset, tmp_path):
+    visible = tuple(sample for number, sample in enumerate(dataset.split("test")) if not 12 <= number < 16)
+    metrics = evaluate_bundle(bundle, replace(dataset, samples=visible), [], tmp_path)
+    assert metrics["test"]["threshold_at_90_recall"] == pytest.approx(0.9)
+    assert "at a threshold of 0.900" in (tmp_path / "report.html").read_text()

@@ -37,6 +37,7 @@ def test_figures_at_a_threshold_match_a_count_by_hand():
     assert figures["image_recall"] == 0.5
     assert figures["false_alarm_rate"] == pytest.approx(1 / 3)
     assert figures["false_alarms_at_90_recall"] == pytest.approx(2 / 3)
+    assert figures["threshold_at_90_recall"] == pytest.approx(0.4)
     assert (figures["recall_fire"], figures["recall_smoke"], figures["false_alarm_rate_fire"]) == (0.5, 1, 0)
 
 

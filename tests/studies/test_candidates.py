@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from minefire.data.dataset import Dataset
 from minefire.studies.candidates import compare_bundles
 from minefire.studies.slices import SLICES
 from support.blobs import blob_dataset, blob_sample
@@ -44,3 +45,23 @@ def test_slices_pick_their_images(tmp_path):
     samples = [small, large, replace(large, class_ids=np.array([1])), replace(large, brightness=0.1)]
     picked = {part.key: part.images(samples, ("fire", "smoke")) for part in SLICES}
     assert picked == {"small_fires": [0], "heavy_smoke": [2], "dark": [3]}
+
+
+@pytest.mark.parametrize(("count", "expected"), [(1, None), (10, 0)])
+def test_heavy_smoke_is_scored_on_smoke_and_only_with_enough_scenes(bundles, tmp_path, count, expected):
+    """The model finds every fire and no smoke."""
+    fire, smoke = (16, 32, 96, 112), (0, 0, 300, 180)
+    samples = tuple(
+        replace(
+            blob_sample(tmp_path / f"{number}.jpg", "test", fire, fire),
+            boxes=np.array([fire, smoke], np.float32),
+            class_ids=np.array([0, 1]),
+        )
+        for number in range(count)
+    )
+    dataset = Dataset(("fire", "smoke"), samples)
+    metrics = compare_bundles({"keen": bundles["keen"]}, dataset, tmp_path)["keen"]
+    assert (metrics["map50"], metrics.get("heavy_smoke")) == (0.5, expected)
+    page = (tmp_path / "report.html").read_text()
+    assert ("so it has no score" in page) == (expected is None)
+    assert f"trained on data {dataset.digest[:12]}" in page

@@ -35,7 +35,7 @@ def evaluate(
     from minefire.runtime.detector import Detector
 
     detector = Detector.load(bundle, bulk=True)
-    scored, samples = load_for_scoring(
+    scored, samples, leak = load_for_scoring(
         data,
         detector.classes,
         split,
@@ -43,12 +43,14 @@ def evaluate(
         class_map=parse_class_map(class_map),
         unlabelled=unlabelled.value,
     )
+    if leak:
+        log.warning(leak)
     log.info("Scoring %d images (%s) with %s.", len(samples), scored, detector.engine)
     evaluation = images.evaluate(detector, samples)
     if out:
         from minefire.evaluation.report import write_report
 
-        write_report(detector, {scored: evaluation}, history=[], out=out)
+        write_report(detector, {scored: evaluation}, history=[], out=out, warning=leak)
         log.info("Report: %s", out / "report.html")
     if as_json:
         empty = sum(sample.is_negative for sample in samples)
