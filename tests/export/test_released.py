@@ -4,8 +4,11 @@ import numpy as np
 import pytest
 import torch
 
+from minefire.core.bundle import read_manifest
 from minefire.core.images import read_image
 from minefire.core.letterbox import letterbox
+from minefire.data.prepare import load_dataset
+from minefire.export.bundle import export_bundle
 from minefire.export.graph import PixelsToBoxes
 from minefire.runtime.detector import Detector
 from minefire.runtime.engines import OnnxRuntime
@@ -39,3 +42,11 @@ def test_its_training_weights_load_and_compute_what_its_graph_does(released):
     released_boxes, released_scores = OnnxRuntime(released / "model-fp32.onnx").run(frame)
     np.testing.assert_allclose(boxes[0], released_boxes, atol=0.02)
     np.testing.assert_allclose(scores[0], released_scores, atol=1e-4)
+
+
+@pytest.mark.slow
+def test_exported_again_it_ships_int8_within_a_point_and_the_same_thresholds(released, shared_data, tmp_path):
+    trained, before = TrainedModel.load(released / "training"), read_manifest(released)
+    after = export_bundle(trained, load_dataset(shared_data / "fire-bench"), tmp_path / "bundle", ["int8"])
+    assert after.thresholds == before.thresholds
+    assert after.precisions["int8"].metrics["map50"] > before.precisions["fp32"].metrics["map50"] - 0.01

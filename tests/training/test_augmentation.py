@@ -134,3 +134,21 @@ def test_muon_evens_out_singular_values(shape):
     matrices = torch.randn(2, *shape, generator=torch.Generator().manual_seed(0))
     singular = torch.linalg.svdvals(orthogonalise(matrices))
     assert 0.6 < singular.min() <= singular.max() < 1.25
+
+
+@pytest.fixture(scope="module")
+def samples(demo_data):
+    return load_dataset(demo_data).split("train")[:8]
+
+
+@pytest.mark.parametrize("key", Augmentation.model_fields)
+def test_each_augmentation_key_reaches_the_training_images(samples, key):
+    def images(value):
+        off = dict.fromkeys(Augmentation.model_fields, 0) | {"background_crops": int(key == "calm_scenes")}
+        batches = TrainingBatches(
+            samples, recipe_for("minefire-nano", image_size=64, augmentation=off | {key: value})
+        )
+        return np.stack([batches[draw].pixels for draw in batches.draws(1)[0]])
+
+    assert np.array_equal(images(0), images(0))
+    assert not np.array_equal(images(0), images(0.9))

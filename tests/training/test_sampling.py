@@ -26,3 +26,10 @@ def test_a_long_false_alarm_does_not_crowd_out_a_short_one():
 def test_false_alarms_that_are_common_are_drawn_like_other_images(others):
     samples = frames(range(others)) + frames("abcdefghij", false_alarm=True)
     assert sampling_weights(samples, 0.5) == pytest.approx(1 / len(samples))
+
+
+@pytest.mark.parametrize(("balance", "video"), [(0, 0.9), (0.5, 0.75), (1, 0.5)])
+def test_scene_balance_runs_from_equal_images_to_equal_scenes(balance, video):
+    assert sampling_weights(frames(["video"], 9) + frames(["photo"]), balance)[:9].sum() == pytest.approx(
+        video
+    )

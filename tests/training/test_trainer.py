@@ -13,8 +13,10 @@ from minefire.data.prepare import load_dataset
 from minefire.models.blocks.fusion import fold_frozen_norms
 from minefire.models.catalogue import recipe_for
 from minefire.models.detectors import build_model
+from minefire.models.recipe import Recipe
 from minefire.models.weights import load_starting_weights
 from minefire.training.checkpoint import run_folder
+from minefire.training.optimizers import lr_factor, make_optimizers
 from minefire.training.trained import TrainedModel
 from minefire.training.trainer import train
 
@@ -121,6 +123,45 @@ def test_a_pretrained_backbone_keeps_its_statistics_and_the_neck_learns_its_own(
         name.split(".")[0] for name, mean in network.named_buffers() if "running_mean" in name and mean.any()
     }
     assert moved == {"neck", "heads"}
+
+
+@pytest.mark.parametrize(("schedule", "quarter"), [("linear", 0.7525), ("cosine", 0.855)])
+def test_the_rate_warms_up_and_then_falls_to_a_hundredth(schedule, quarter):
+    factors = [lr_factor(small(schedule=schedule), done) for done in (0, 0.25, 1)]
+    assert factors == pytest.approx([0.05, quarter, 0.01], abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("optimizer", "kinds"), [("sgd", ["SGD"]), ("adamw", ["AdamW"]), ("muon", ["Muon", "AdamW"])]
+)
+def test_each_weight_gets_its_recipes_rate_momentum_and_decay(optimizer, kinds):
+    settings = {"learning_rate": 0.1, "backbone_rate": 0.5, "momentum": 0.8, "weight_decay": 0.3}
+    recipe = small(weights="pretrained", optimizer=optimizer, **settings)
+    network = build_model(recipe, 2).network
+    optimizers = make_optimizers(network, recipe, torch.float32)
+    assert [type(each).__name__ for each in optimizers] == kinds
+    groups = {
+        weight: group for each in optimizers for group in each.param_groups for weight in group["params"]
+    }
+    for name, weight in network.named_parameters():
+        if group := groups.get(weight):
+            assert group["lr"] == (0.05 if name.startswith("backbone") else 0.1)
+            assert group["weight_decay"] == (0.3 if weight.ndim > 1 else 0)
+            assert (group.get("momentum") or group["betas"][0]) == 0.8
+        assert bool(group) == weight.requires_grad
+
+
+def test_partly_frozen_leaves_the_stem_alone_and_trains_the_late_stages():
+    body = build_model(recipe_for("capan", switches={"partly_frozen": True}), 2).network.backbone.body
+    assert (body.conv_stem.weight.requires_grad, body.blocks[-1][0].conv_pw.weight.requires_grad) == (
+        False,
+        True,
+    )
+
+
+def test_a_stored_recipe_with_a_removed_key_opens(caplog):
+    assert Recipe.model_validate(small().model_dump() | {"progressive_size": True}) == small()
+    assert "`progressive_size` was removed" in caplog.text
 
 
 def test_the_command_learns_the_demo_scenes(tiny_bundle):
