@@ -51,6 +51,9 @@ training:
 export:
   precisions: [fp32, fp16, int8]
 
+alarms:
+  classes: {}                # true or false for each class but fire and smoke: does it raise an alarm?
+
 gate:                        # Floors on val. A model must also beat the champion.
   min_map50: 0.5
   min_recall: 0.1            # In each class

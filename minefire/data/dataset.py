@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -56,7 +57,19 @@ class Dataset:
 
     @cached_property
     def digest(self) -> str:
-        """A hash of the images, labels and splits. Moving or renaming files leaves it alone."""
+        """A hash of the images, labels, splits and scenes. Moving or renaming files leaves it alone."""
+        scenes = defaultdict(list)
+        for sample in self.samples:
+            scenes[sample.scene].append(sample.sha256)
+        rows = sorted(" ".join(sorted(images)) for images in scenes.values())
+        return hashlib.sha256("\n".join([self._digest_without_scenes, *rows]).encode()).hexdigest()
+
+    def has_digest(self, digest: str) -> bool:
+        """Bundles of format 1, and their workspaces, record a digest that leaves out the scenes."""
+        return digest in (self.digest, self._digest_without_scenes)
+
+    @cached_property
+    def _digest_without_scenes(self) -> str:
         rows = sorted(
             f"{sample.sha256} {sample.split} {sample.labelled} {sample.false_alarm} "
             f"{sample.class_ids.astype('<i8').tobytes().hex()} {sample.boxes.astype('<f4').tobytes().hex()}"

@@ -129,7 +129,7 @@ def load_for_scoring(
     settings = settings_for(path, classes, class_map, unlabelled)
     if trained_on:
         prepared = prepare(settings, Path.cwd(), None)
-        if prepared.dataset.digest == trained_on:
+        if prepared.dataset.has_digest(trained_on):
             _announce(prepared.findings)
             name, chosen = _choose(prepared.dataset.samples, split, path)
             seen = any(sample.split == "train" for sample in chosen)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from minefire.core.bundle import Lineage, Manifest, Precision, Preprocessing, ShippedPrecision, describe_file
 from minefire.core.bundle_folder import install_bundle, staging_folder
-from minefire.core.code_version import TRAINING_CODE, code_version
+from minefire.core.code_version import code_version
 from minefire.core.errors import MinefireError
 from minefire.core.images import Pixels, read_image
 from minefire.core.letterbox import letterbox
@@ -18,6 +18,7 @@ from minefire.export.half import convert_to_fp16, overflows
 from minefire.export.probes import choose_probes
 from minefire.export.quantize import convert_to_int8
 from minefire.metrics.scoring import Scores, score
+from minefire.models.catalogue import training_code
 from minefire.models.network import SIZE_MULTIPLE
 from minefire.runtime.detector import Detector
 from minefire.runtime.engines import OnnxRuntime, cpu_engine
@@ -79,7 +80,7 @@ class _Export:
             files={self._file("fp32").name: describe_file(self._file("fp32"))},
             lineage=Lineage(
                 data_hash=trained.data_hash,
-                code_version=code_version(*TRAINING_CODE, "export"),
+                code_version=code_version(*training_code(trained.recipe.model), "export.bundle"),
                 parameters=trained.recipe.model_dump(),
             ),
         )

@@ -69,6 +69,11 @@ def collect(
     return collector.result
 
 
+def collected_scenes(workspace: Path) -> set[str]:
+    """The names that collected frames and clips have been given."""
+    return {sample.scene for sample in _CollectedEvents.load(workspace / COLLECTED_FILE).events.values()}
+
+
 class _Collector:
     def __init__(self, workspace: Path, classes: Sequence[str]) -> None:
         self._file, self._storage = workspace / COLLECTED_FILE, SampleStorage(workspace, classes)

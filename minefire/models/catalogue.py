@@ -162,3 +162,8 @@ def recipe_for(name: str, /, **overrides: Any) -> Recipe:
         if isinstance(defaults["switches"][switch], bool) and not isinstance(value, bool):
             raise MinefireError(f"{name}: the switch {switch!r} must be true or false.")
     return recipe
+
+
+def training_code(name: str) -> tuple[str, str]:
+    """The modules that train this model, for `code_hash`."""
+    return "training.trainer", f"models.detectors.{CATALOGUE[name].family}"

@@ -1,6 +1,8 @@
-"""Records the data and settings behind a version."""
+"""The workspace's registry, and the record of the data and settings behind a version."""
 
 import io
+import os
+from contextlib import chdir
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +10,7 @@ from ruamel.yaml import YAML
 
 from minefire.core.settings import read_yaml
 from minefire.pipeline.settings import Params
-from minefire.pipeline.workspace import DATA_STAGES
+from minefire.pipeline.workspace import DATA_STAGES, experiment_name
 from minefire.registry.store import Registry
 
 LINEAGE_PATH = "lineage"  # In a run's artifacts
@@ -18,6 +20,12 @@ def yaml_text(content: Any) -> str:
     text = io.StringIO()
     YAML().dump(content, text)
     return text.getvalue()
+
+
+def open_registry(params: Params) -> Registry:
+    """`dvc exp run --temp` works in a copy of the workspace, and gives the original in DVC_ROOT."""
+    with chdir(os.environ["DVC_ROOT"] if experiment_name() else "."):
+        return Registry.open(params.registry.name, create=True)
 
 
 def log_lineage(registry: Registry, run_id: str, params: Params) -> None:

@@ -31,7 +31,7 @@ def restore(registry: Registry, version: Version, out: Path) -> None:
         shutil.move(lineage / "dvc.lock", folder)
         _freeze_data(folder / STAGES)
         _pull(folder, version)
-        if Dataset.load(folder / DATASET_FILE).digest != version.tags["data_hash"]:
+        if not Dataset.load(folder / DATASET_FILE).has_digest(version.tags["data_hash"]):
             raise MinefireError(
                 f"The data that version {version.number} names is not what it was trained on."
             )

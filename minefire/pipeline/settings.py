@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from minefire.core.bundle import Precision
 from minefire.core.errors import MinefireError
 from minefire.core.settings import Settings, read_yaml, validated
-from minefire.data.settings import DataSettings
+from minefire.data.settings import DEFAULT_CLASSES, DataSettings
 from minefire.fleet.settings import FleetSettings
 from minefire.models.catalogue import recipe_for
 from minefire.models.recipe import Recipe
@@ -44,6 +44,12 @@ class ExportSettings(Settings):
     """`export:`, the precisions to try."""
 
     precisions: tuple[Precision, ...] = ("fp32", "fp16", "int8")
+
+
+class AlarmSettings(Settings):
+    """`alarms:`, what the bundles tell the nodes."""
+
+    classes: dict[str, bool] = Field({}, description="Whether each class raises an alarm")
 
 
 class RetrainingSettings(Settings):
@@ -89,6 +95,7 @@ class Params(Settings):
     candidates: dict[str, Overrides] = Field(min_length=1)
     training: TrainingSettings
     export: ExportSettings
+    alarms: AlarmSettings = AlarmSettings()
     gate: GateSettings = GateSettings()
     registry: RegistrySettings
     run_studies: tuple[Study, ...]
@@ -100,6 +107,10 @@ class Params(Settings):
     @property
     def generates_scenes(self) -> bool:
         return not self.data.sources and self.demo.images > 0
+
+    @property
+    def quiet_classes(self) -> tuple[str, ...]:
+        return tuple(name for name in self.data.classes if not self.alarms.classes.get(name, True))
 
     def recipe(self, model: str) -> Recipe:
         return recipe_for(model, **self.candidates[model])
@@ -120,6 +131,20 @@ class Params(Settings):
         except MinefireError as error:
             raise ValueError(error) from None
         return section
+
+    @model_validator(mode="after")
+    def _says_which_classes_alarm(self) -> Self:
+        for name in self.data.classes:
+            if name.casefold() not in DEFAULT_CLASSES and name not in self.alarms.classes:
+                raise ValueError(
+                    f"say whether {name} raises an alarm: "
+                    f"add `alarms: {{classes: {{{name}: false}}}}`, or true"
+                )
+        if unknown := sorted(self.alarms.classes.keys() - set(self.data.classes)):
+            raise ValueError(f"alarms.classes: {unknown[0]!r} is not in data.classes")
+        if self.quiet_classes == self.data.classes:
+            raise ValueError("alarms.classes: at least one class must raise an alarm")
+        return self
 
     @model_validator(mode="after")
     def _keeps_generated_scenes_apart(self) -> Self:

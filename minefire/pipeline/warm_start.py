@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 from minefire.core.errors import MinefireError
 from minefire.core.files import atomic_file
 from minefire.models.recipe import Recipe
+from minefire.pipeline.lineage import open_registry
 from minefire.pipeline.settings import Params
 from minefire.pipeline.workspace import SCRATCH
 from minefire.registry.aliases import CHAMPION
@@ -26,7 +27,7 @@ _SHAPE = {"model", "width", "switches"}
 
 def from_champion(recipe: Recipe, params: Params) -> tuple[Recipe, str | None]:
     """The recipe with the champion's weights, and their run. Unchanged if they would not fit it."""
-    with Registry.open(params.registry.name, create=True) as registry, TemporaryDirectory() as scratch:
+    with open_registry(params) as registry, TemporaryDirectory() as scratch:
         champion = registry.find(CHAMPION)
         if champion and champion.tags.get("model") == recipe.model:
             record = json.loads(_download(registry, champion.run_id, RECORD_NAME, scratch).read_bytes())

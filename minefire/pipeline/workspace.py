@@ -19,6 +19,7 @@ DATA_STAGES = ("dataset", "validate")
 FINGERPRINTS = Path("outputs/fingerprints")
 DATASET = Path("outputs/dataset")
 DATASET_FILE = DATASET / "dataset.json"
+CLIPS_FILE = DATASET / "clips.json"
 VALIDATION = Path("outputs/validation")
 VALIDATED = Path("outputs/validated.txt")
 MODELS = Path("outputs/models")
@@ -31,6 +32,7 @@ STUDIES = Path("outputs/studies")
 
 # Decisions that cannot be worked out again: worth a backup.
 STATE = Path("state")
+CLIP_STATE = STATE / "clips"
 ROLLED_BACK = STATE / "rolled-back"
 
 # Deleting these costs only time and Prefect's history.
@@ -49,6 +51,11 @@ class WorkspaceBusyError(MinefireError):
 
 def is_workspace(folder: Path) -> bool:
     return (folder / PARAMS).is_file() and (folder / STAGES).is_file()
+
+
+def experiment_name() -> str | None:
+    """The name of the `dvc exp run` that this stage is part of."""
+    return os.environ.get("DVC_EXP_NAME")
 
 
 def require_workspace() -> None:

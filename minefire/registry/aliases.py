@@ -29,11 +29,11 @@ def promote(registry: Registry, version: Version, reason: str) -> None:
 
 
 def promote_over(
-    registry: Registry, version: Version, beaten: str, reason: str, by: str | None = None
+    registry: Registry, version: Version, compared_with: str, reason: str, by: str | None = None
 ) -> None:
     """Makes `version` the champion if the one that it was compared with still is."""
     with registry.lock():
-        if champion_label(registry) != beaten:
+        if champion_label(registry) != compared_with:
             raise TransientError(
                 f"The champion changed after version {version.number} was compared with it. "
                 "`minefire run` compares them again."

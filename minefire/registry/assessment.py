@@ -1,11 +1,16 @@
-"""Scores a bundle for the gate: on today's `val`, on the site's clips and on this machine."""
+"""Scores a bundle for the gate: on today's `val` images and clips, and on this machine."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from minefire.data.dataset import Dataset
+import numpy as np
+
+from minefire.core.detections import Detections
+from minefire.data.clips import Clip
+from minefire.data.dataset import Dataset, Sample
 from minefire.evaluation.clips import ClipScores, score_clips
 from minefire.evaluation.images import detect_all
 from minefire.evaluation.latency import measure_latency
@@ -13,39 +18,59 @@ from minefire.metrics.bootstrap import resample
 from minefire.metrics.operating_point import Figures
 from minefire.metrics.scoring import score
 from minefire.runtime.detector import Detector
-from minefire.video.reader import VIDEO_SUFFIXES
 
 log = logging.getLogger(__name__)
 
 
 class Assessment:
-    """The costly parts are worked out only for a model that gets far enough to need them."""
+    """One bundle's scores. The costly ones are computed only when they are asked for."""
 
-    def __init__(self, bundle: Path, dataset: Dataset, clips: Path) -> None:
+    def __init__(self, bundle: Path, dataset: Dataset, clips: Sequence[Clip]) -> None:
         self.detector = Detector.load(bundle, bulk=True)
         self.detector.check_probes()
-        self.classes, self.val, self._clip_folder = dataset.classes, dataset.split("val"), clips
-        # An older champion may lack one of today's classes. It then finds none, at any threshold.
-        self._thresholds = dict.fromkeys(self.classes, 1.0) | self.detector.manifest.thresholds
-        self._found = detect_all(self.detector, self.val, self.classes)
-        self.figures = score(self.val, self._found, self.classes, self._thresholds).as_dict()
-        self.figures["latency_ms"] = measure_latency(self.detector)
+        self.val, self._dataset, self._clips = dataset.split("val"), dataset, clips
+        self.classes = [name for name in dataset.classes if name in self.detector.classes]
+        self._found = detect_all(self.detector, self.val, dataset.classes)
+        self.latency_ms = measure_latency(self.detector)
+        self.metrics = self.metrics_on(self.classes)
 
-    @cached_property
-    def draws(self) -> Figures:
-        return resample(self.val, self._found, self.classes, self._thresholds)
+    @property
+    def alarm_classes(self) -> list[str]:
+        return list(self.detector.manifest.alarm_thresholds)
+
+    def metrics_on(self, classes: Sequence[str]) -> dict[str, float]:
+        metrics = (
+            score(*self._select(classes), classes, self.detector.manifest.thresholds).as_dict()
+            if classes
+            else {}
+        )
+        return metrics | {"latency_ms": self.latency_ms}
+
+    def bootstrap(self, classes: Sequence[str], images: Set[str] | None = None) -> Figures:
+        """On these classes alone, and on the `val` images with these hashes."""
+        return resample(*self._select(classes, images), classes, self.detector.manifest.thresholds)
 
     @cached_property
     def clips(self) -> ClipScores:
-        fire, calm = (_videos(self._clip_folder / kind) for kind in ("fire", "calm"))
-        if fire or calm:
-            log.info("Replaying %d clips with %s.", len(fire) + len(calm), self.detector.manifest.model)
-        return score_clips(self.detector, fire, calm)
+        if self._clips:
+            log.info("Replaying %d clips with %s.", len(self._clips), self.detector.manifest.model)
+        fire = [clip.path for clip in self._clips if clip.kind != "calm"]
+        return score_clips(self.detector, fire, [clip.path for clip in self._clips if clip.kind == "calm"])
 
-
-def _videos(folder: Path) -> Sequence[Path]:
-    files = sorted(path for path in folder.rglob("[!.]*") if path.is_file())
-    for path in files:
-        if path.suffix.lower() not in VIDEO_SUFFIXES:
-            log.warning("%s is not a video, so the gate does not use it.", path)
-    return [path for path in files if path.suffix.lower() in VIDEO_SUFFIXES]
+    def _select(
+        self, classes: Sequence[str], images: Set[str] | None = None
+    ) -> tuple[list[Sample], list[Detections]]:
+        """Labels and detections as if there were no other classes."""
+        everything = self._dataset.classes
+        new_ids = np.array([classes.index(name) if name in classes else -1 for name in everything])
+        samples, detections = [], []
+        for sample, found in zip(self.val, self._found, strict=True):
+            if images is None or sample.sha256 in images:
+                ids = new_ids[sample.class_ids]
+                labelled = tuple(sample.labelled[everything.index(name)] for name in classes)
+                samples.append(
+                    replace(sample, boxes=sample.boxes[ids >= 0], class_ids=ids[ids >= 0], labelled=labelled)
+                )
+                ids = new_ids[found.class_ids]
+                detections.append(replace(found, class_ids=ids, classes=tuple(classes)).where(ids >= 0))
+        return samples, detections

@@ -31,12 +31,17 @@ def model_card(
     verdict: str,
     reasons: Sequence[str],
     new: Assessment,
-    rival: Assessment | None,
+    champion: Assessment | None,
     with_clips: bool,
 ) -> str:
     manifest = new.detector.manifest
-    columns = {"This version": new} | ({"The champion then": rival} if rival else {})
-    figures = [side.figures | (side.clips.as_dict() if with_clips else {}) for side in columns.values()]
+    columns = {"This version": new} | ({"The champion then": champion} if champion else {})
+    # Beside the champion, means are over the classes that both have.
+    shared = [name for name in new.classes if not champion or name in champion.classes]
+    metrics = [
+        side.metrics | side.metrics_on(shared) | (side.clips.as_dict() if with_clips else {})
+        for side in columns.values()
+    ]
     labels = _LABELS | {f"recall_{name}": f"Recall of {_plain(name)}" for name in new.classes}
     thresholds = ", ".join(f"{_plain(name)} at {least:.2f}" for name, least in manifest.thresholds.items())
     sources = ", ".join(sorted({_plain(sample.source) for sample in new.val}))
@@ -53,9 +58,9 @@ def model_card(
         f"| | {' | '.join(columns)} |",
         "|---" * (len(columns) + 1) + "|",
         *(
-            f"| {label} | {' | '.join(f'{side[key]:.3f}' if key in side else '-' for side in figures)} |"
+            f"| {label} | {' | '.join(f'{side[key]:.3f}' if key in side else '-' for side in metrics)} |"
             for key, label in labels.items()
-            if any(key in side for side in figures)
+            if any(key in side for side in metrics)
         ),
         "",
         "### Lineage",

@@ -8,54 +8,56 @@ from minefire.metrics.bootstrap import Interval
 from minefire.registry.settings import GateSettings
 
 
-class Contest(NamedTuple):
-    """A challenger wins with at least one gain and no loss."""
+class Comparison(NamedTuple):
+    """A challenger against the champion. It wins with at least one gain and no loss."""
 
     gains: list[str]
     losses: list[str]
 
 
-def missed_floors(figures: Mapping[str, float], classes: Iterable[str], settings: GateSettings) -> list[str]:
-    """A figure that `val` cannot give, such as false alarms without empty images, is not held against it."""
+def missed_floors(metrics: Mapping[str, float], classes: Iterable[str], settings: GateSettings) -> list[str]:
+    """A metric that `val` cannot give, such as false alarms without empty images, is not held against it."""
     floors = [("map50", "mAP50", "min_map50")]
     floors += [(f"recall_{name}", f"Recall of {name}", "min_recall") for name in classes]
     missed = [
-        f"{label} is {figures[key]:.3f} on val, under gate.{setting} ({getattr(settings, setting):g})."
+        f"{label} is {metrics[key]:.3f} on val, under gate.{setting} ({getattr(settings, setting):g})."
         for key, label, setting in floors
-        if key in figures and figures[key] < getattr(settings, setting)
+        if key in metrics and metrics[key] < getattr(settings, setting)
     ]
-    if "map50" not in figures:
+    if "map50" not in metrics:
         missed.append("val has no boxes to score it on.")
-    if (rate := figures.get("false_alarm_rate", 0)) > settings.max_false_alarm_rate:
+    if (rate := metrics.get("false_alarm_rate", 0)) > settings.max_false_alarm_rate:
         missed.append(
             f"It fires on {rate:.3f} of val's empty images, over gate.max_false_alarm_rate "
             f"({settings.max_false_alarm_rate:g})."
         )
-    if (latency := figures["latency_ms"]) > settings.max_latency_ms:
+    if (latency := metrics["latency_ms"]) > settings.max_latency_ms:
         missed.append(
             f"It takes {latency:.1f} ms a frame, over gate.max_latency_ms ({settings.max_latency_ms:g})."
         )
     return missed
 
 
-def contest_on_images(changes: Mapping[str, Interval], classes: Iterable[str]) -> Contest:
+def compare_on_images(changes: Mapping[str, Interval], classes: Iterable[str]) -> Comparison:
     """`changes` is challenger minus champion. A loss counts only if its interval leaves out zero."""
     gains, losses = [], []
-    higher_is_better = {"map50": "mAP50"} | {f"recall_{name}": f"Recall of {name}" for name in classes}
+    higher_is_better = {"map50": "mAP50"}
+    for name in classes:
+        higher_is_better |= {f"ap50_{name}": f"AP50 of {name}", f"recall_{name}": f"Recall of {name}"}
     for key, label in higher_is_better.items():
         if key in changes and changes[key].high < 0:
             losses.append(f"{label} is worse: {describe(changes[key])}.")
-    if (map50 := changes["map50"]).difference > 0:
+    if (map50 := changes.get("map50")) and map50.difference > 0:
         gains.append(f"mAP50 is higher: {describe(map50)}.")
     if alarms := changes.get("false_alarm_rate"):
         if alarms.low > 0:
             losses.append(f"It fires on more empty images: {describe(alarms)}.")
         elif alarms.high < 0:
             gains.append(f"It fires on fewer empty images: {describe(alarms)}.")
-    return Contest(gains, losses)
+    return Comparison(gains, losses)
 
 
-def contest_on_clips(new: ClipScores, old: ClipScores, settings: GateSettings) -> Contest:
+def compare_on_clips(new: ClipScores, old: ClipScores, settings: GateSettings) -> Comparison:
     """No allowance is made for noise: a node that saw the same pictures would do just this."""
     gains, losses = [], []
     for ours, theirs in zip(new.fire, old.fire, strict=True):
@@ -72,7 +74,7 @@ def contest_on_clips(new: ClipScores, old: ClipScores, settings: GateSettings) -
             f"It raises {'more' if more else 'fewer'} false alarms on the calm clips: "
             f"{new.false_alarms_per_hour:.1f} a camera-hour against {old.false_alarms_per_hour:.1f}."
         )
-    return Contest(gains, losses)
+    return Comparison(gains, losses)
 
 
 def describe(change: Interval) -> str:

@@ -14,6 +14,7 @@ from minefire.core.files import sha256_file
 from minefire.registry.store import Registry
 
 TRAINING_PATH = "training"  # In a run's artifacts: the weights that a later training can start from
+EXPERIMENT_BUNDLE = "experiment_bundle"  # A run's tag: the hash of a bundle that `dvc exp run` made first
 
 
 @contextmanager
@@ -39,6 +40,10 @@ def end_abandoned_runs(registry: Registry, tag: str, value: str) -> None:
     query = f"tags.{tag} = '{value}' and attributes.status = 'RUNNING'"
     for run in registry.client.search_runs([registry.experiment_id], query):
         registry.client.set_terminated(run.info.run_id, "KILLED")
+
+
+def run_parameters(registry: Registry, run_id: str) -> dict[str, str]:
+    return dict(registry.client.get_run(run_id).data.params)
 
 
 def log_parameters(registry: Registry, run_id: str, parameters: Mapping[str, Any]) -> None:

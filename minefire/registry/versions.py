@@ -1,7 +1,5 @@
 """Turns a bundle folder into a registered version."""
 
-import hashlib
-import json
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -29,7 +27,6 @@ def register_bundle(
         "bundle_hash": identity,
         "model": manifest.model,
         "data_hash": manifest.lineage.data_hash,
-        "training_hash": _training_hash(manifest),
         "code_version": manifest.lineage.code_version,
     }
     with new_run(registry, manifest.model, tags) as run_id:
@@ -47,12 +44,6 @@ def create_version(registry: Registry, run_id: str, tags: dict[str, str], descri
     return Version.of(
         registry.client.create_model_version(registry.name, source, run_id, tags, description=description)
     )
-
-
-def _training_hash(manifest: Manifest) -> str:
-    """The same for the same data and recipe, whatever code trained and exported it."""
-    inputs = [manifest.model, manifest.lineage.data_hash, manifest.lineage.parameters]
-    return hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()
 
 
 def _upload(registry: Registry, run_id: str, folder: Path, manifest: Manifest) -> None:

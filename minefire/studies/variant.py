@@ -13,7 +13,7 @@ import numpy as np
 import torch
 
 from minefire.core.bundle import Precision, read_manifest
-from minefire.core.code_version import source_hash
+from minefire.core.code_version import code_hash
 from minefire.core.detections import Detections
 from minefire.core.files import atomic_folder
 from minefire.core.formats import refuse_newer_format
@@ -40,7 +40,7 @@ def precisions() -> tuple[Precision, ...]:
 
 def variant_folder(variant: Variant, dataset: Dataset, store: Path) -> Path:
     """Other data, settings or code give another folder. The table that asks for it plays no part."""
-    identity = run_folder(store, variant.recipe, dataset).name + source_hash("export", "runtime")
+    identity = run_folder(store, variant.recipe, dataset).name + code_hash("studies.variant")
     return store / f"{variant.recipe.model}-{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
 
 

@@ -10,9 +10,10 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from minefire.core.code_version import TRAINING_CODE, source_hash
+from minefire.core.code_version import code_hash
 from minefire.core.files import write_atomically
 from minefire.data.dataset import Dataset
+from minefire.models.catalogue import training_code
 from minefire.models.recipe import Recipe
 from minefire.models.weights import weights_hash
 from minefire.training.learner import Learner
@@ -39,7 +40,7 @@ class RunState:
 def run_folder(checkpoints: Path, recipe: Recipe, dataset: Dataset) -> Path:
     """Other data, settings, starting weights or code make another run."""
     start = weights_hash(recipe.weights)
-    identity = recipe.model_dump_json() + dataset.digest + start + source_hash(*TRAINING_CODE)
+    identity = recipe.model_dump_json() + dataset.digest + start + code_hash(*training_code(recipe.model))
     return checkpoints / f"{recipe.model}-{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from minefire.data.findings import Findings
 from minefire.data.prepare import PreparedData
 from minefire.data.reading.labels import printable
-from minefire.validation.drift import ACCEPTED_NAME, accept, measure_drift, profile
+from minefire.validation.drift import accept, measure_drift, profile
 from minefire.validation.report import write_report
 from minefire.validation.runner import run_suites
 from minefire.validation.suites import box_suite, drift_suite, image_suite, split_suite
@@ -64,8 +64,8 @@ def check_data(prepared: PreparedData, report_folder: Path, state: Path | None) 
     current = profile(tables)
     drift = measure_drift(current, state)
     suites = [image_suite(tables), box_suite(tables, dataset.classes), split_suite(tables, dataset.classes)]
-    if state and drift:
-        suites.append(drift_suite(drift, findings.settings.max_drift, str(state / ACCEPTED_NAME)))
+    if drift:
+        suites.append(drift_suite(drift, findings.settings.max_drift))
     outcomes = run_suites(suites, report_folder / "data-docs")
     # Once a source has a problem, failed expectations mostly follow from it.
     problems = findings.problems or [outcome.advice for outcome in outcomes if not outcome.passed]

@@ -91,13 +91,13 @@ def split_suite(tables: Tables, classes: Sequence[str]) -> Suite:
     return Suite("splits", tables.splits, rules)
 
 
-def drift_suite(drift: Mapping[str, float], limit: float, baseline: str) -> Suite:
+def drift_suite(drift: Mapping[str, float], limit: float) -> Suite:
     rules = [
         Rule(
             f"Drift in {name}",
             _between(name, 0, limit),
             f"Drift in {name} since the last accepted version is {share:.0%}, over data.max_drift "
-            f"({limit:.0%}). If the change is meant, delete {baseline} and run again.",
+            f"({limit:.0%}). If the change is meant, run `minefire data accept`.",
         )
         for name, share in drift.items()
     ]

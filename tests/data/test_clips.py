@@ -1,8 +1,15 @@
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from minefire.core.errors import MinefireError
-from minefire.data.clips import load_clips
+from minefire.data.clips import Clip, load_clips
+from minefire.data.settings import SplitShares
+from minefire.data.splitting.clips import split_clips
+from minefire.data.splitting.splits import SplitRecord
 from minefire.runtime.recording import write_video
 
 
@@ -73,3 +80,36 @@ def test_an_unreadable_video_is_named(tmp_path):
     (add_clips(tmp_path, "fire/a.mp4") / "fire/b.mp4").write_bytes(b"cut short")
     with pytest.raises(MinefireError, match=r"b\.mp4"):
         load_clips(tmp_path)
+
+
+def automatic(scenes, kind="fire"):
+    return {
+        f"{kind} {n} {take}": Clip(Path(f"{n}-{take}.mp4"), kind, f"{kind} {n}", split=None)
+        for n in scenes
+        for take in "ab"
+    }
+
+
+def test_scenes_are_split_whole_by_kind_and_for_good():
+    record = SplitRecord()
+    first = split_clips(automatic(range(10)) | automatic(range(10), "calm"), SplitShares(), record)
+    for kind in ("fire", "calm"):
+        assert Counter(c.split for c in first.values() if c.kind == kind) == {
+            "train": 14,
+            "val": 4,
+            "test": 2,
+        }
+    assert len({(clip.scene, clip.split) for clip in first.values()}) == 20
+
+    renamed = {key: replace(clip, scene=f"now {clip.scene}") for key, clip in automatic(range(5, 30)).items()}
+    later = split_clips(renamed, SplitShares(train=0.1, val=0.1, test=0.8), record)
+    assert all(later[key].split == first[key].split for key in first.keys() & later.keys())
+
+
+def test_a_scene_follows_its_declared_clip_and_cannot_be_in_two_splits():
+    clips = automatic([0])
+    clips["fire 0 a"] = replace(clips["fire 0 a"], split="test")
+    assert {clip.split for clip in split_clips(clips, SplitShares(), SplitRecord()).values()} == {"test"}
+    clips["fire 0 b"] = replace(clips["fire 0 b"], split="train")
+    with pytest.raises(MinefireError, match=r"0-a\.mp4 is in test and 0-b\.mp4 is in train"):
+        split_clips(clips, SplitShares(), SplitRecord())

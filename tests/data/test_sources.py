@@ -161,3 +161,16 @@ def test_scoring_keeps_a_sets_own_split_or_takes_it_whole(tmp_path):
     assert scored(whole, trained_on=load_dataset(whole).digest) == ("test", 2)
     with pytest.raises(MinefireError, match="no test split"):
         scored(split, "test")
+
+
+def test_the_digest_follows_scenes_and_not_their_names(tmp_path):
+    dataset = load_dataset(write(tmp_path / "set", split_yolo()))
+
+    def digest(scene_of):
+        return replace(dataset, samples=tuple(replace(s, scene=scene_of(s)) for s in dataset.samples)).digest
+
+    assert (
+        digest(lambda sample: f"renamed {sample.scene}")
+        == dataset.digest
+        != digest(lambda sample: sample.split)
+    )

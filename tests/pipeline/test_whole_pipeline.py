@@ -3,7 +3,6 @@
 import json
 import re
 import shutil
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -12,7 +11,7 @@ from minefire.core.bundle import bundle_hash
 from minefire.data.dataset import Dataset
 from minefire.registry.store import Registry
 from support.cli import minefire
-from support.workspace import NANO, dvc, installed_copy, set_params, small_workspace, succeeded
+from support.workspace import NANO, OPEN_GATE, dvc, installed_copy, set_params, small_workspace, succeeded
 
 CAPAN = {"width": 0.25, "image_size": 128, "epochs": 1, "minutes": 0.02, "weights": "scratch"}
 CANDIDATES = {"minefire-nano": NANO, "capan": CAPAN | {"switches": {"narrow_backbone": True}}}
@@ -45,6 +44,13 @@ def site(finished, tmp_path):
         ),
         registry=lambda: Registry.embedded("minefire", folder),
     )
+
+
+def own_data(site):
+    """Gives the copy images of its own, which a test may change."""
+    original = (site.folder / "labelled").resolve()
+    (site.folder / "labelled").unlink()
+    return shutil.copytree(original, site.folder / "labelled")
 
 
 def changed_stages(site):
@@ -82,8 +88,16 @@ def test_the_champion_can_be_fetched_and_dvc_shows_its_scores(site):
 
 def test_a_second_repro_does_nothing(site):
     before = site.registry().versions()
-    assert site.repro() == ["fingerprint", "publish"]
+    done = dvc("repro", **site.options)
+    assert re.findall(r"Running stage '(.*)'", succeeded(done)) == ["fingerprint", "publish"]
+    assert "Scoring the candidates" not in done.stderr
     assert site.registry().versions() == before
+
+
+def test_new_settings_of_the_gate_make_it_judge_again(site):
+    set_params(site.folder, gate=OPEN_GATE | {"max_latency_ms": 1e-6})
+    assert site.repro() == ["fingerprint", "publish"]
+    assert "gate.max_latency_ms (1e-06)" in site.registry().get(2).tags["reasons"]
 
 
 def test_a_wiped_registry_is_rebuilt_without_what_was_rolled_back(site):
@@ -111,20 +125,23 @@ def test_a_new_training_replaces_that_models_checkpoints(site):
     assert len(list(checkpoints.iterdir())) == 2
 
 
-def test_a_source_file_changes_only_its_stages(site, tmp_path):
-    code = shutil.copytree(site.options["env"]["PYTHONPATH"], tmp_path / "code")
-    site.options["env"]["PYTHONPATH"] = str(code)
-    for file in ("export/half.py", "edge/status.py"):
-        with Path(code, "minefire", file).open("a") as source:
-            source.write("# Changed\n")
-    assert changed_stages(site) == {"export@minefire-nano", "export@capan"}
+def test_a_comment_retrains_nothing_and_an_imported_function_does(site, tmp_path):
+    code = shutil.copytree(site.options["env"]["PYTHONPATH"], tmp_path / "code") / "minefire"
+    site.options["env"]["PYTHONPATH"] = str(code.parent)
+    for file in code.rglob("*.py"):
+        file.write_text(file.read_text() + "# Changed\n")
+    assert changed_stages(site) == set()
+
+    boxes, checkpoints = code / "core/boxes.py", site.folder / ".minefire/checkpoints"
+    before = set(checkpoints.glob("capan-*"))
+    boxes.write_text(boxes.read_text().replace("    return ", "    pass\n    return ", 1))
+    assert {"train@minefire-nano", "train@capan"} <= changed_stages(site)
+    site.repro("--single-item", "train@capan")
+    assert before.isdisjoint(checkpoints.glob("capan-*"))
 
 
 def test_a_label_makes_a_new_version_of_the_data_and_the_old_one_can_be_restored(site, tmp_path):
-    original = (site.folder / "labelled").resolve()
-    (site.folder / "labelled").unlink()
-    shutil.copytree(original, site.folder / "labelled")
-    (site.folder / "labelled/train/labels/roadway-00000.txt").write_text("0 0.5 0.5 0.2 0.2\n")
+    (own_data(site) / "train/labels/roadway-00000.txt").write_text("0 0.5 0.5 0.2 0.2\n")
     assert site.repro("validate") == ["fingerprint", "dataset", "validate"]
     assert {"train@minefire-nano", "train@capan"} <= changed_stages(site)
 
@@ -141,10 +158,7 @@ def test_a_label_makes_a_new_version_of_the_data_and_the_old_one_can_be_restored
 
 
 def test_bad_data_stops_training_and_says_what_to_mend(site, tmp_path):
-    original = (site.folder / "labelled").resolve()
-    (site.folder / "labelled").unlink()
-    shutil.copytree(original, site.folder / "labelled")
-    for image in sorted((site.folder / "labelled/train/images").iterdir())[:30]:
+    for image in sorted((own_data(site) / "train/images").iterdir())[:30]:
         image.write_bytes(b"not an image")
     done = dvc("repro", **site.options)
     assert done.returncode != 0

@@ -5,7 +5,6 @@ import onnx
 import pytest
 
 from minefire.core.bundle import describe_file, read_manifest
-from minefire.core.files import sha256_file
 from minefire.core.images import write_jpeg
 from minefire.data.dataset import Dataset, Sample
 from minefire.registry.store import Registry
@@ -66,7 +65,7 @@ def val(tmp_path_factory):
                 str(index),
                 "<b>site</b>",
                 0.2,
-                sha256_file(path),
+                f"image {index}",
             )
         )
     return Dataset(("fire", "smoke"), tuple(samples))

@@ -4,7 +4,7 @@ import pytest
 
 from minefire.evaluation.clips import ClipScore, ClipScores
 from minefire.metrics.bootstrap import Interval
-from minefire.registry.gate import contest_on_clips, contest_on_images, missed_floors
+from minefire.registry.gate import compare_on_clips, compare_on_images, missed_floors
 from minefire.registry.settings import GateSettings
 
 
@@ -25,8 +25,8 @@ def clips(delays=(), false_alarms=0):
     ],
 )
 def test_clips(new, old, gains, losses):
-    contest = contest_on_clips(new, old, GateSettings())
-    for found, expected in ((contest.gains, gains), (contest.losses, losses)):
+    comparison = compare_on_clips(new, old, GateSettings())
+    for found, expected in ((comparison.gains, gains), (comparison.losses, losses)):
         assert all(words in sentence for sentence, words in zip(found, expected, strict=True))
 
 
@@ -36,14 +36,14 @@ def test_one_worse_class_is_a_loss_whatever_the_mean():
         "recall_fire": Interval(-0.02, -0.06, 0.02),
         "recall_smoke": Interval(-0.2, -0.3, -0.1),
     }
-    contest = contest_on_images(changes, ["fire", "smoke"])
-    assert contest.losses == ["Recall of smoke is worse: -0.200 (95%: -0.300 to -0.100)."]
+    comparison = compare_on_images(changes, ["fire", "smoke"])
+    assert comparison.losses == ["Recall of smoke is worse: -0.200 (95%: -0.300 to -0.100)."]
 
 
 @pytest.mark.parametrize(
-    ("figures", "words"),
+    ("metrics", "words"),
     [({"map50": 0.9, "false_alarm_rate": 0.6}, "gate.max_false_alarm_rate"), ({}, "no boxes")],
 )
-def test_floors(figures, words):
-    (missed,) = missed_floors(figures | {"latency_ms": 1}, ["fire"], GateSettings())
+def test_floors(metrics, words):
+    (missed,) = missed_floors(metrics | {"latency_ms": 1}, ["fire"], GateSettings())
     assert words in missed

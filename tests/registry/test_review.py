@@ -1,10 +1,15 @@
 """The gate with real bundles and a real store. `least` is the redness above which a model sees fire."""
 
+from dataclasses import replace
+
+import numpy as np
+import onnx
 import pytest
 
+from minefire.core.bundle import describe_file, read_manifest
+from minefire.data.clips import load_clips
 from minefire.data.demo.clips import demo_clip
 from minefire.registry import aliases
-from minefire.registry.entrants import Entrant, is_reviewed, mark_reviewed
 from minefire.registry.review import review
 from minefire.registry.settings import GateSettings
 from minefire.registry.versions import register_bundle
@@ -15,11 +20,12 @@ SEES_ALL_FIRES, SEES_LAMPS_TOO, MISSES_FAINT_FIRES, MISSES_ONE_MORE = 120, 80, 2
 
 @pytest.fixture
 def gate(registry, val, tmp_path):
-    def run(*folders, **settings):
-        entrants = [Entrant(register_bundle(registry, folder), folder) for folder in folders]
+    def run(*folders, data=val, **settings):
+        bundles = {register_bundle(registry, folder).number: folder for folder in folders}
+        clips = load_clips(tmp_path / "clips") if (tmp_path / "clips").exists() else []
         lenient = {"max_latency_ms": 60_000, "max_false_alarm_rate": 1}
-        review(registry, entrants, val, tmp_path / "clips", GateSettings(**lenient | settings))
-        return [registry.get(entrant.version.number) for entrant in entrants]
+        review(registry, bundles, data, clips, GateSettings(**lenient | settings))
+        return [registry.get(number) for number in bundles]
 
     return run
 
@@ -117,6 +123,15 @@ def test_a_rolled_back_model_that_was_only_exported_again_waits_for_a_person(gat
     assert (twin.number, twin.verdict) == (3, "awaiting approval")
 
 
+def test_a_rollback_holds_though_the_data_has_a_newer_kind_of_digest(gate, bundle, registry, val):
+    gate(bundle("old", MISSES_FAINT_FIRES))
+    (withdrawn,) = gate(bundle("new", SEES_ALL_FIRES))
+    aliases.rollback(registry, "")
+    registry.tag(withdrawn, data_hash=val._digest_without_scenes)
+    (again,) = gate(bundle("new", SEES_ALL_FIRES + 1))
+    assert again.verdict == "awaiting approval"
+
+
 def test_a_champion_that_cannot_be_scored_is_left_to_a_person(gate, bundle, registry, store):
     (old,) = gate(bundle("old", MISSES_FAINT_FIRES))
     next(store.glob(f"mlartifacts/*/{old.run_id}/**/*.onnx")).write_bytes(b"damaged")
@@ -125,11 +140,72 @@ def test_a_champion_that_cannot_be_scored_is_left_to_a_person(gate, bundle, regi
     assert registry.aliases()["champion"] == 1
 
 
-def test_a_review_holds_until_the_conditions_or_the_champion_change(bundle, registry):
-    folder = bundle("only")
-    mark_reviewed(registry, [Entrant(register_bundle(registry, folder), folder)], "today")
-    entrants = [Entrant(registry.get(1), folder)]
-    assert is_reviewed(registry, entrants, "today")
-    assert not is_reviewed(registry, entrants, "new clips")
-    aliases.promote(registry, register_bundle(registry, bundle("other")), "")
-    assert not is_reviewed(registry, entrants, "today")
+def with_classes(folder, *classes, quiet=()):
+    """The model's first output, which finds red, takes the first name. The second finds nothing."""
+    changes = {
+        "classes": classes,
+        "thresholds": dict.fromkeys(classes, 0.3),
+        "quiet_classes": quiet,
+        "probes": [],
+    }
+    read_manifest(folder).model_copy(update=changes).save(folder)
+    return folder
+
+
+def also_boxes_people(folder):
+    """Its second class gets a box round anything that is at all red, lamps included."""
+    model = onnx.load(file := folder / "model-fp32.onnx")
+    fire, person = (onnx.compose.add_prefix(model, prefix) for prefix in ("fire_", "person_"))
+    values = {tensor.name: tensor.float_data for tensor in person.graph.initializer}
+    values["person_least"][:], values["person_class_scores"][:] = [SEES_LAMPS_TOO], [0, 0.9]
+    nodes = [onnx.helper.make_node("Identity", ["image"], [f"{name}_image"]) for name in ("fire", "person")]
+    nodes += [*fire.graph.node, *person.graph.node]
+    nodes += [
+        onnx.helper.make_node("Concat", [f"fire_{name}", f"person_{name}"], [name], axis=1)
+        for name in ("boxes", "scores")
+    ]
+    for output in model.graph.output:
+        output.type.tensor_type.shape.dim[1].dim_value = 2
+    constants = [*fire.graph.initializer, *person.graph.initializer]
+    model.graph.CopyFrom(
+        onnx.helper.make_graph(nodes, "two", model.graph.input, model.graph.output, constants)
+    )
+    onnx.save(model, file)
+    read_manifest(folder).model_copy(update={"files": {file.name: describe_file(file)}, "probes": []}).save(
+        folder
+    )
+    return with_classes(folder, "fire", "person", quiet=("person",))
+
+
+def test_a_new_class_does_not_make_up_for_a_lower_score_on_fire(gate, bundle, registry, val):
+    def with_person(sample):
+        ids = np.append(sample.class_ids, 1)
+        return replace(sample, boxes=np.tile(val.samples[0].boxes, (len(ids), 1)), class_ids=ids)
+
+    fire_only = replace(val, classes=("fire", "steam"))
+    gate(with_classes(bundle("old", MISSES_FAINT_FIRES), "fire", "steam"), data=fire_only)
+    with_people = replace(val, classes=("fire", "person"), samples=tuple(map(with_person, val.samples)))
+    (new,) = gate(also_boxes_people(bundle("new", MISSES_ONE_MORE)), data=with_people)
+    assert float(new.tags["val_map50"]) > float(registry.get(1).tags["val_map50"])
+    assert (new.verdict, registry.aliases()["champion"]) == ("awaiting approval", 1)
+    assert "higher" not in new.tags["reasons"]
+
+
+def test_a_model_that_silences_a_class_waits_for_a_person(gate, bundle):
+    gate(bundle("old", MISSES_FAINT_FIRES))
+    (new,) = gate(with_classes(bundle("new"), "fire", "smoke", quiet=("smoke",)))
+    assert new.verdict == "awaiting approval"
+    assert "does not alarm on smoke" in new.tags["reasons"]
+
+
+def test_new_val_images_do_not_hide_a_loss_on_the_old_ones(gate, bundle, registry, val):
+    """The challenger boxes a faint glow: beside the fire in the old images, and on it in the new ones."""
+    strong, faint = val.samples[:25], val.samples[25:37]
+    beside = tuple(replace(sample, boxes=sample.boxes - 60) for sample in faint)
+    added = tuple(replace(faint[0], sha256=f"new {n}", scene=f"new {n}") for n in range(60))
+    gate(bundle("old", MISSES_FAINT_FIRES), data=replace(val, samples=beside + strong))
+    (new,) = gate(bundle("new", SEES_ALL_FIRES), data=replace(val, samples=beside + strong + added))
+    assert new.verdict == "refused"
+    assert new.tags["reasons"].startswith(
+        "On the 37 val images that the champion was judged on: mAP50 is worse"
+    )

@@ -1,4 +1,4 @@
-"""`minefire init`, `minefire run`, and the stages that dvc.yaml calls."""
+"""`minefire init`, `minefire run`, `minefire data accept`, and the stages that dvc.yaml calls."""
 
 import logging
 import shlex
@@ -6,6 +6,9 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
+
+from minefire.cli.commands.data import group as data_commands
+from minefire.core.errors import MinefireError
 
 app = typer.Typer()
 log = logging.getLogger(__name__)
@@ -52,6 +55,29 @@ def run() -> None:
         if run_flow() != 0:
             raise typer.Exit(1)
         print(RunSummary.load().summary)
+
+
+@data_commands.command()
+def accept() -> None:
+    """In a workspace: accept the drift or the losses that stopped the last run."""
+    from minefire.data.dataset import Dataset
+    from minefire.pipeline.data import data_state
+    from minefire.pipeline.inventory import check_inventory, reset_inventory
+    from minefire.pipeline.settings import load_params
+    from minefire.pipeline.workspace import DATASET_FILE, PARAMS, lock_workspace, require_workspace
+    from minefire.validation import drift
+    from minefire.validation.tables import make_tables
+
+    require_workspace()
+    with lock_workspace():
+        params, dataset = load_params(PARAMS), Dataset.load(DATASET_FILE)
+        if not dataset.samples:
+            raise MinefireError("The last run found no usable images, so there is nothing to accept.")
+        for loss in check_inventory(params, dataset)[:-1]:
+            print(loss)
+        reset_inventory(params, dataset)
+        drift.accept(drift.profile(make_tables(dataset)), data_state(params))
+    print(f"Accepted the {len(dataset.samples):,} images that the last run read. Next: minefire run")
 
 
 @app.command(hidden=True)

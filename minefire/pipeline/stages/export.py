@@ -9,4 +9,6 @@ from minefire.training.trained import TrainedModel
 
 def run(params: Params, model: str) -> None:
     trained = TrainedModel.load(MODELS / model)
-    export_bundle(trained, validated_dataset(), BUNDLES / model, params.export.precisions)
+    export_bundle(
+        trained, validated_dataset(), BUNDLES / model, params.export.precisions, params.quiet_classes
+    )
