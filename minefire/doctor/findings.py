@@ -7,6 +7,8 @@ from minefire.core.errors import MinefireError
 
 
 class Finding(NamedTuple):
+    """What was checked, how it went, and what to do."""
+
     subject: str
     state: Literal["ok", "note", "problem"]
     detail: str

@@ -25,6 +25,9 @@ class Section(Settings):
     @model_validator(mode="before")
     @classmethod
     def _expand(cls, content: Any) -> Any:
+        for key in ("password", "token"):  # YAML reads `#secret` as a comment, and `&secret` as an anchor.
+            if isinstance(content, dict) and content.get(key, "") is None:
+                raise ValueError(f"`{key}` is empty: put it in quotes, or remove the line")
         return {cls.main_key: content} if type(content) in (str, int) else content
 
 

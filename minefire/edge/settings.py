@@ -4,11 +4,21 @@ import contextlib
 import os
 import re
 import socket
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, Self
 from urllib.parse import quote, urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    SecretStr,
+    TypeAdapter,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    field_validator,
+    model_validator,
+)
 
 from minefire.alarms.settings import AlarmSettings
 from minefire.core.bundle import Precision
@@ -45,6 +55,8 @@ class Analysis(AlarmSettings):
 
 
 class CameraSettings(Section, Analysis):
+    """One entry under `cameras:`."""
+
     main_key = "source"
 
     source: SecretStr = Field(description="An address, a device, a USB camera's number or a video file")
@@ -81,6 +93,8 @@ class CameraSettings(Section, Analysis):
 
 
 class RegistrySettings(Section):
+    """The MLflow server that models come from."""
+
     url: Annotated[Text, AfterValidator(lambda url: check_public_url(url, "http", "https"))]
     username: Text | None = None
     password: Secret | None = None
@@ -89,6 +103,8 @@ class RegistrySettings(Section):
 
 
 class MqttSettings(Section):
+    """The broker that gets the events."""
+
     url: Annotated[Text, AfterValidator(lambda url: check_public_url(url, "mqtt", "mqtts"))]
     username: Text | None = None
     password: Secret | None = None
@@ -105,6 +121,8 @@ class MqttSettings(Section):
 
 
 class WebhookSettings(Section):
+    """The address that gets the events."""
+
     url: Secret  # Many services put their key in the address.
     token: Secret | None = None
     ca_file: CaFile | None = None
@@ -118,6 +136,8 @@ class WebhookSettings(Section):
 
 
 class ModbusSettings(Section):
+    """Where the PLC reads the registers."""
+
     main_key = "port"
 
     host: Text = "127.0.0.1"
@@ -146,12 +166,16 @@ class PageSettings(Section):
 
 
 class RecordingSettings(Settings):
+    """The length of an alarm's clip, and the disk cap."""
+
     max_megabytes: float = Field(1000, gt=0)
     seconds_before: float = Field(15, ge=0, le=MAX_CLIP_SIDE_SECONDS)
     seconds_after: float = Field(10, ge=0, le=MAX_CLIP_SIDE_SECONDS)
 
 
 def _locate_model(text: str) -> str:
+    if "://" in text:  # It may hold a password, and the model's source is shown.
+        raise ValueError("write a bundle's folder, or models:/NAME@ALIAS; a server goes under `registry:`")
     if not text.startswith("models:"):
         return str(Path(text).expanduser().absolute())
     if not FOLLOWED_ALIAS.fullmatch(text):
@@ -166,11 +190,24 @@ def _named(cameras: Any) -> Any:
     return cameras
 
 
+def _distinct(cameras: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    """`1` and `"1"` are two keys to YAML, as are two spellings of an accent, but one name."""
+    if any(source is None for source in _named(cameras).values()):
+        raise ValueError("a camera has no address; within braces, put an address with a comma in quotes")
+    valid = validate(cameras)
+    if len(valid) < len(cameras):
+        [(name, count)] = Counter(map(TypeAdapter(Name).validate_python, cameras)).most_common(1)
+        raise ValueError(f"{count} cameras are named {name}; give each its own name")
+    return valid
+
+
 ModelSource = Annotated[Text, AfterValidator(_locate_model)]
-Cameras = Annotated[dict[Name, CameraSettings], BeforeValidator(_named)]
+Cameras = Annotated[dict[Name, CameraSettings], WrapValidator(_distinct)]
 
 
 class NodeSettings(Settings):
+    """The whole file."""
+
     name: Name = Field(default_factory=socket.gethostname)
     model: ModelSource
     shadow: ModelSource | None = None
@@ -179,6 +216,7 @@ class NodeSettings(Settings):
     precision: Precision | None = None
     cameras: Cameras = Field(min_length=1, max_length=MAX_CAMERAS)
     state: Folder
+    history_days: float = Field(365, ge=1, le=36_500)
     recordings: RecordingSettings = RecordingSettings()
     page: PageSettings = PageSettings()
     mqtt: MqttSettings | None = None
@@ -218,6 +256,8 @@ def load_analysis(path: Path, camera: str | None) -> Analysis:
     except ValueError as error:
         raise MinefireError(f"{path}: cameras: {error}") from None
     cameras = {str(name): fields if isinstance(fields, dict) else {} for name, fields in listed.items()}
+    if len(cameras) < len(listed):
+        raise MinefireError(f"{path}: cameras: two have the same name")
     if camera is None and len(cameras) == 1:
         [camera] = cameras
     if camera not in cameras:

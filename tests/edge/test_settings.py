@@ -1,3 +1,5 @@
+import traceback
+import warnings
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -70,6 +72,14 @@ def test_any_password_survives_in_the_address(password):
         (CAMERA + "mqtt: {url: 'mqtts://broker.example', ca_file: node.yaml}", "PEM"),
         (CAMERA + "webhook: https://hooks..example/hunter2", "not a valid address"),
         (CAMERA + "modbus:", "it is empty"),
+        ("cameras: {1: 0, '1': 1}", "2 cameras are named 1"),
+        ("cameras: {fo\u0308rder: 0, f\u00f6rder: 1}", "2 cameras are named f\u00f6rder"),
+        ("cameras: {a: rtsp://camera.example/?key=a,hunter2}", "in quotes"),
+        (CAMERA + "shadow: https://u:hunter2@registry.example/model", "goes under `registry:`"),
+        (CAMERA + "page:\n  password: #hunter2", "in quotes"),
+        (CAMERA + "page:\n  password: &hunter2", "in quotes"),
+        (CAMERA + "page:\n  password: !hunter2", "line 4"),
+        (CAMERA + "page: {password:hunter2}", "page: has an unknown key"),
     ],
 )
 def test_a_mistake_is_named_and_no_password_is(tmp_path, text, words):
@@ -78,3 +88,33 @@ def test_a_mistake_is_named_and_no_password_is(tmp_path, text, words):
     assert words in str(refusal.value)
     assert "node.yaml" in str(refusal.value)
     assert "hunter2" not in str(refusal.value)
+
+
+SIGNS = [
+    *"!&*%@`|>[]{},#?:-'\"\\<=. \t\n",
+    "!!",
+    "!!int ",
+    "!!bool ",
+    "!!float ",
+    "!!binary ",
+    "!!timestamp ",
+    "&hunter2 ",
+]
+LAYOUTS = [
+    "cameras:\n  a:\n    source: 0\n    username: u\n    password: PW\n  b:\n    source: 1\n    password: PW",
+    "cameras: {a: {source: 0, username: u, password: PW}}",
+    CAMERA + "webhook: {url: 'http://hooks.example', token:PW}",
+]
+
+
+@pytest.mark.parametrize("layout", LAYOUTS, ids=["block", "flow", "no space"])
+def test_no_error_or_warning_shows_a_mistyped_password(tmp_path, layout):
+    for password in [
+        form.format(sign) for sign in SIGNS for form in ("{}hunter2", "x{}hunter2", "{0}hunter2{0}")
+    ]:
+        with warnings.catch_warnings(record=True, action="always") as warned:
+            try:
+                shown = repr(load(tmp_path, f"model: bundle\n{layout.replace('PW', password)}\n"))
+            except MinefireError as error:
+                shown = "".join(traceback.format_exception(error))
+        assert "hunter2" not in shown + str([str(warning.message) for warning in warned]), password
