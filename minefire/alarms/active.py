@@ -72,7 +72,7 @@ class ActiveAlarms:
     """`watched` counts only the seconds in which the camera sees: a blind one cannot say a fire is out."""
 
     def __init__(self, clear_seconds: float) -> None:
-        self._clear_seconds = clear_seconds
+        self.clear_seconds = clear_seconds
         self._places: list[_Place] = []
         self._ids = count(1)
 
@@ -116,7 +116,7 @@ class ActiveAlarms:
             if place not in seen:
                 seen.add(place)
                 place.alarm, place.confirmed = replace(place.alarm, score=score, box=box), []
-            place.ends_at = watched + self._clear_seconds
+            place.ends_at = watched + self.clear_seconds
             if sighting.reason:
                 place.boxes.append(box)
                 place.confirmed.append(sighting)
@@ -132,7 +132,7 @@ class ActiveAlarms:
         place = _Place(
             Alarm(next(self._ids), *detection, reason),
             deque([detection.box], _REMEMBERED_BOXES),
-            ends_at=watched + self._clear_seconds,
+            ends_at=watched + self.clear_seconds,
             settles_at=watched + SETTLING_SECONDS,
             announced_area=_area(detection.box),
         )

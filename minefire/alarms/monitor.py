@@ -52,7 +52,15 @@ class AlarmMonitor:
     def fault(self) -> ViewFault | None:
         return self._view.fault
 
+    def configure(self, settings: AlarmSettings) -> None:
+        """Alarms, evidence and the state of the view carry on."""
+        if settings != self._settings:
+            self._settings, self._masks = settings, Masks(settings.masks)
+            self._alarms.clear_seconds = settings.clear_seconds
+            self.set_thresholds(self._model_thresholds)
+
     def set_thresholds(self, thresholds: Mapping[str, float]) -> None:
+        self._model_thresholds = thresholds
         factor = _SENSITIVITIES[self._settings.sensitivity][0]
         self._thresholds = {label: factor * max(score, 0.02) for label, score in thresholds.items()}
 

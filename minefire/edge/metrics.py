@@ -16,6 +16,8 @@ _DECISION_BUCKETS = (0.01, 0.025, 0.05, 0.075, 0.1, 0.125, 0.15, 0.2, 0.25, 0.35
 
 
 class Metrics:
+    """Counters since the start, and gauges from the status."""
+
     def __init__(self) -> None:
         self._totals = totals = CollectorRegistry()
         ProcessCollector(registry=totals)
@@ -40,14 +42,17 @@ class Metrics:
 
         cameras = status.cameras
         Gauge("minefire_watching", "1 while there is no fault", registry=present).set(status.is_watching)
-        Gauge("minefire_warnings", "Warnings that stand", registry=present).set(len(status.warnings))
+        Gauge("minefire_warnings", "Active warnings", registry=present).set(len(status.warnings))
+        Gauge(
+            "minefire_unacknowledged_alarms", "Alarms, active or ended, not acknowledged", registry=present
+        ).set(status.unacknowledged)
         gauge(
             "camera_watching",
             "1 while it has no fault",
             "camera",
             {c.name: c.state == "watching" for c in cameras},
         )
-        gauge("camera_alarms", "Alarms that stand", "camera", {c.name: len(c.alarms) for c in cameras})
+        gauge("camera_alarms", "Active alarms", "camera", {c.name: len(c.alarms) for c in cameras})
         gauge("camera_fps", "Frames analysed each second", "camera", {c.name: c.fps for c in cameras})
         gauge(
             "camera_muted_seconds", "Mute that is left", "camera", {c.name: c.muted_seconds for c in cameras}

@@ -68,6 +68,7 @@ class Shadow:
                 watch.settings, model.detector.manifest.alarm_thresholds
             )
         monitor = self._monitors[watch.name]
+        monitor.configure(watch.alarms.settings)
         try:
             detections, self._failure = model.detect(frame.pixels, monitor.min_score), None
         except ModelFailedError as error:

@@ -10,25 +10,29 @@ Stop = threading.Event
 
 
 class Workers:
+    """Named threads, each with its own signal to stop."""
+
     def __init__(self) -> None:
-        self._stop = Stop()
-        self._threads: list[threading.Thread] = []
+        self._threads: dict[threading.Thread, Stop] = {}
 
     def start(self, name: str, work: Callable[[Stop], None]) -> None:
-        thread = threading.Thread(target=work, args=(self._stop,), name=name, daemon=True)
+        stop = Stop()
+        thread = threading.Thread(target=work, args=(stop,), name=name, daemon=True)
         thread.start()
-        self._threads.append(thread)
+        self._threads[thread] = stop
 
     def check(self) -> None:
         for thread in self._threads:
             if not thread.is_alive():
                 raise MinefireError(f"the node's thread `{thread.name}` failed; the cause is logged above")
 
-    def stop(self, seconds: float) -> None:
-        """A thread that is stuck in a library is left behind."""
-        self._stop.set()
+    def stop(self, seconds: float, *names: str) -> None:
+        """Stops the named threads, or all. One that is still busy after `seconds` is left to finish."""
+        threads = [thread for thread in self._threads if not names or thread.name in names]
+        for thread in threads:
+            self._threads.pop(thread).set()
         deadline = time.monotonic() + seconds
-        for thread in self._threads:
+        for thread in threads:
             thread.join(max(deadline - time.monotonic(), 0))
 
 

@@ -7,12 +7,8 @@ from http.server import SimpleHTTPRequestHandler
 import numpy as np
 import pytest
 
-from minefire.alarms.settings import AlarmSettings
-from minefire.core.bundle import bundle_hash
-from minefire.edge.cameras.alarms import RECONFIRM_SECONDS, CameraAlarms
 from minefire.edge.cameras.stream import Stream
 from minefire.edge.cameras.watch import Watch
-from minefire.edge.events.journal import Journal
 from minefire.edge.events.recordings import Recorder
 from minefire.edge.metrics import Metrics
 from minefire.edge.settings import CameraSettings, RecordingSettings
@@ -21,7 +17,6 @@ from minefire.edge.updates.model import Model
 from minefire.edge.updates.updater import Updater
 from minefire.edge.workers import Workers
 from minefire.runtime.recording import write_video
-from minefire.video.reader import read_frames
 from support.servers import free_port, http_server, wait_until
 
 
@@ -35,50 +30,6 @@ def running(*works):
         workers.check()
     finally:
         workers.stop(60)
-
-
-class Scene:
-    """Plays videos to a camera's alarms on a clock of its own."""
-
-    def __init__(self, bundle, journal):
-        self.model = Model.load("colour", bundle_hash(bundle), bundle, None, 1)
-        self.alarms, self.seconds = CameraAlarms("belt", AlarmSettings(clear_seconds=1), journal), 0
-
-    def play(self, video, seconds):
-        frames = [frame for _, frame in read_frames(video, fps=5)]
-        for step in range(round(seconds * 5)):
-            frame, self.seconds = frames[step % len(frames)], self.seconds + 0.2
-            self.alarms.expire_mute(self.seconds)
-            detections = self.model.detect(frame, self.alarms.min_score(self.model))
-            self.alarms.update(self.seconds, frame, detections, self.model)
-
-
-def types(journal):
-    return [record.event.type for record in journal.records()]
-
-
-def test_a_mute_ends_the_alarm_and_expires(bundle, journal, fire_video):
-    scene = Scene(bundle, journal)
-    scene.play(fire_video, 6)
-    scene.alarms.mute(scene.seconds, minutes=0.05)
-    scene.play(fire_video, 2.5)
-    assert types(journal) == ["alarm_started", "muted", "alarm_ended"]
-    scene.play(fire_video, 2)
-    assert types(journal)[3:] == ["unmuted", "alarm_started"]
-
-
-@pytest.mark.parametrize("still_burning", [True, False])
-def test_an_alarm_stands_through_a_restart(bundle, journal, tmp_path, fire_video, calm_video, still_burning):
-    Scene(bundle, journal).play(fire_video, 6)
-    journal = Journal(tmp_path / "events.db", "test")
-    scene = Scene(bundle, journal)
-    assert [alarm.label for alarm in scene.alarms.status()] == ["fire"]
-    scene.play(calm_video, 4)
-    if still_burning:
-        scene.play(fire_video, 6)
-    assert types(journal) == ["alarm_started"]
-    scene.play(calm_video, 4 if still_burning else RECONFIRM_SECONDS)
-    assert types(journal) == ["alarm_started", "alarm_ended"]
 
 
 def test_a_late_reader_gets_the_newest_frame_over_http(tmp_path):

@@ -10,7 +10,7 @@ from minefire.core.bundle import bundle_hash
 from minefire.core.errors import MinefireError
 from minefire.core.images import write_jpeg
 from minefire.core.settings import read_yaml, validated
-from minefire.edge.events.database import write_records
+from minefire.edge.events.database import Database
 from minefire.edge.events.event import Event, ListedRecord, Record
 from minefire.edge.updates.updater import Updater
 from minefire.fleet.collect import collect
@@ -45,8 +45,8 @@ def node(tmp_path_factory):
     updater = Updater(str(colour_bundle(folder / "bundle")), state / "models")
     updater.poll()
     updater.swap(during_alarm=False)
-    alarms = [Record(**dict(alarm(hour * 3600))) for hour in range(6)]
-    write_records(state / "events.db", alarms, [])
+    alarms = [Record(**dict(alarm(hour * 3600), number=hour + 1)) for hour in range(6)]
+    Database(state / "events.db").write(alarms)
     for record in alarms:
         write_jpeg(state / f"recordings/{record.event.id}.jpg", next(read_frames(video))[1])
         shutil.copy(video, state / f"recordings/{record.event.id}.mp4")

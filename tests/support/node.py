@@ -1,10 +1,12 @@
 """A real `minefire edge run`, driven through its HTTP API."""
 
 import json
+import signal
 import ssl
 import sys
 
 import httpx
+from pymodbus.client import ModbusTcpClient
 
 from minefire.data.demo.clips import demo_clip
 from minefire.runtime.recording import write_video
@@ -33,8 +35,26 @@ class RunningNode(Server):
 
     def launch(self):
         self.folder.mkdir(parents=True, exist_ok=True)
-        (self.folder / "node.yaml").write_text(json.dumps(self.settings, default=str))
+        self._write_settings()
         super().launch()
+
+    def reload(self, **changes):
+        self.settings |= changes
+        self._write_settings()
+        self.process.send_signal(signal.SIGHUP)
+
+    def _write_settings(self):
+        (self.folder / "node.yaml").write_text(json.dumps(self.settings, default=str))
+
+    def registers(self, count=7):
+        with ModbusTcpClient("127.0.0.1", port=self.settings["modbus"], timeout=120) as plc:
+            return plc.read_holding_registers(0, count=count).registers
+
+    def wait_for_warning(self, kind):
+        """Returns its message."""
+        return self.wait_for(
+            lambda: [warning for warning in self.status()["warnings"] if warning["kind"] == kind], kind
+        )[0]["message"]
 
     def get(self, path):
         """A node that the machine has starved of time says 503 until it has caught up."""

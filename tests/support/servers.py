@@ -117,13 +117,15 @@ def mlflow_server(folder, admin_password=None, backend=None, options=(), environ
     return Server(command, folder, port, environment=variables)
 
 
-def mosquitto(folder):
-    """Sessions outlast a stop by SIGTERM."""
+def mosquitto(folder, acl=None):
+    """Sessions outlast a stop by SIGTERM. `acl` is the text of the file `acl`, which SIGHUP reads again."""
     port, folder = free_port(), Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "mosquitto.conf").write_text(
         f"listener {port} 127.0.0.1\nallow_anonymous true\npersistence true\nuser {getpass.getuser()}\n"
+        + ("acl_file acl\n" if acl else "")
     )
+    (folder / "acl").write_text(acl or "")
     return Server([program("mosquitto"), "-c", "mosquitto.conf"], folder, port, "mqtt")
 
 

@@ -1,5 +1,6 @@
 """`minefire edge run` and `minefire edge replay`."""
 
+import signal
 from pathlib import Path
 from typing import Annotated
 
@@ -14,11 +15,11 @@ app.add_typer(group, name="edge")
 
 @group.command()
 def run(file: Annotated[Path, typer.Argument(metavar="NODE.yaml", help="The node's settings.")]) -> None:
-    """Run a node until it is stopped."""
+    """Run a node until it is stopped. SIGHUP reloads its file."""
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # The imports take seconds, and the file is read after them.
     from minefire.edge.service import run_node
-    from minefire.edge.settings import load_settings
 
-    run_node(load_settings(file))
+    run_node(file.absolute())
 
 
 @group.command()

@@ -2,41 +2,51 @@
 
 import math
 import threading
+from datetime import UTC, datetime, timedelta
 
+from minefire.alarms.active import Alarm
 from minefire.alarms.monitor import AlarmMonitor
-from minefire.alarms.settings import AlarmSettings
+from minefire.alarms.settings import AlarmSettings, Polygon
 from minefire.alarms.view import ViewFault
 from minefire.core.detections import Detection, Detections
 from minefire.core.images import Pixels
 from minefire.edge.events.event import Record
 from minefire.edge.events.journal import Journal
-from minefire.edge.status import AlarmStatus
+from minefire.edge.status import AlarmStatus, MuteStatus
 from minefire.edge.updates.model import Model
 
 MAX_MUTE_MINUTES = 8 * 60
-# After a restart, an open alarm stands until the camera has been watched for this long without it.
-RECONFIRM_SECONDS = 30
-_LONGEST_STEP_SECONDS = 1.0
+_MAX_OTHER_BOXES = 19
 
 
 class CameraAlarms:
-    """Safe to call from any thread. `seconds` is the monotonic clock."""
+    """Gives each of the monitor's alarms a record. Thread-safe. `seconds` is the monotonic clock."""
 
     def __init__(self, camera: str, settings: AlarmSettings, journal: Journal) -> None:
-        self._camera, self._settings, self._journal = camera, settings, journal
+        self._camera, self._journal = camera, journal
         self._lock = threading.Lock()
         self._monitor: AlarmMonitor | None = None
         self._model_hash: str | None = None
-        self._open = {
-            str(record.event.label): record
-            for record in journal.still_open("alarm_started")
-            if record.event.camera == camera
-        }
-        self._reconfirm_left = dict.fromkeys(self._open, float(RECONFIRM_SECONDS))
-        self._last_update: float | None = None
+        # By the monitor's ids. Until there is a model, and so a monitor, the keys are placeholders.
+        self._active = dict(
+            enumerate(
+                record for record in journal.still_open("alarm_started") if record.event.camera == camera
+            )
+        )
         self._mute: tuple[Record, float] | None = None
+        self._is_closed = False
+        self.settings = settings  # With the drawn masks
+        self.drawn_masks: tuple[Polygon, ...] = ()
         self.visible: list[Detection] = []
         self.view_fault: ViewFault | None = None
+
+    def configure(self, settings: AlarmSettings, drawn_masks: tuple[Polygon, ...]) -> None:
+        """Applies from the next frame. Alarms and a mute carry on."""
+        with self._lock:
+            self.drawn_masks = drawn_masks
+            self.settings = settings.model_copy(update={"masks": settings.masks + drawn_masks})
+            if self._monitor:
+                self._monitor.configure(self.settings)
 
     def min_score(self, model: Model) -> float:
         with self._lock:
@@ -45,80 +55,104 @@ class CameraAlarms:
     def update(self, seconds: float, frame: Pixels, detections: Detections, model: Model) -> list[Record]:
         """Returns the alarms that this frame starts."""
         with self._lock:
+            if self._is_closed:
+                return []
             monitor = self._monitor_for(model)
             monitor.mute(self._mute[1] if self._mute else None)
+            for alarm_id, record in self._active.items():
+                if record.acknowledged:
+                    monitor.acknowledge(alarm_id)
             monitor.update(seconds, frame, detections)
             self.visible, self.view_fault = list(monitor.visible), monitor.fault
-            active = {} if self._mute else {alarm.label: alarm for alarm in monitor.active}
-            watched = 0 if monitor.fault or self._last_update is None else seconds - self._last_update
-            self._last_update = seconds
-            self._reconfirm_left = {
-                label: left - min(watched, _LONGEST_STEP_SECONDS)
-                for label, left in self._reconfirm_left.items()
-                if left > 0 and label not in active
-            }
-            for label in self._open.keys() - active.keys() - self._reconfirm_left.keys():
-                self._journal.end(self._open.pop(label), f"The {label} alarm ended")
-            started = [
-                Detection(label, active[label].score, active[label].box)
-                for label in active.keys() - self._open.keys()
-            ]
-            return [self._start(found, model) for found in sorted(started)]
+            present = {} if self._mute else {alarm.id: alarm for alarm in monitor.active}
+            started = [alarm for alarm in present.values() if alarm.id not in self._active]
+            for alarm_id in sorted(self._active.keys() - present.keys()):
+                record = self._active.pop(alarm_id)
+                is_replaced = any(alarm.label == record.event.label for alarm in started)
+                outcome = "was followed by a new one" if is_replaced else "ended"
+                self._journal.end(record, f"The {record.event.label} alarm {outcome}")
+            return [self._start(alarm, model) for alarm in started]
 
-    def mute(self, seconds: float, minutes: float) -> None:
+    def mute(self, seconds: float, minutes: float, by: str | None = None, reason: str | None = None) -> None:
         """Ends the alarms at once, also on a camera that is lost. Zero minutes lifts a mute."""
         with self._lock:
-            if self._mute:
-                self._journal.end(self._mute[0], "Mute replaced" if minutes else "Mute lifted")
-                self._mute = None
+            self._end_mute("Mute replaced" if minutes else "Mute lifted", by)
             if minutes:
-                record = self._journal.add("muted", f"Muted for {minutes:g} min", camera=self._camera)
-                self._mute, self._reconfirm_left = (record, seconds + minutes * 60), {}
-                for label in list(self._open):
-                    self._journal.end(self._open.pop(label), f"The {label} alarm was ended by a mute")
+                until = datetime.now(UTC) + timedelta(minutes=minutes)
+                record = self._journal.add(
+                    "muted",
+                    f"Muted for {minutes:g} min",
+                    camera=self._camera,
+                    by=by,
+                    reason=reason,
+                    until=until,
+                )
+                self._mute = (record, seconds + minutes * 60)
+                self._end_alarms("was ended by a mute", by)
 
     def expire_mute(self, seconds: float) -> int:
         """Returns the seconds of mute that are left."""
         with self._lock:
             if self._mute and seconds >= self._mute[1]:
-                self._journal.end(self._mute[0], "Mute expired")
-                self._mute = None
+                self._end_mute("Mute expired")
             return math.ceil(self._mute[1] - seconds) if self._mute else 0
+
+    def mute_status(self) -> MuteStatus | None:
+        mute = self._mute
+        return MuteStatus.model_validate(mute[0].event, from_attributes=True) if mute else None
 
     def status(self) -> list[AlarmStatus]:
         with self._lock:
-            return [
-                AlarmStatus(
-                    id=record.event.id,
-                    label=label,
-                    acknowledged=record.acknowledged,
-                    marked_false=record.verdict == "false",
-                )
-                for label, record in self._open.items()
-            ]
+            return [record.alarm_status() for record in self._active.values()]
 
-    def _start(self, found: Detection, model: Model) -> Record:
-        others = [seen for seen in self.visible if seen.box != found.box]
-        self._open[found.label] = self._journal.add(
+    def close(self) -> None:
+        """For a camera that is taken out of the node's file. A frame still being analysed starts nothing."""
+        with self._lock:
+            self._is_closed = True
+            self._end_mute("The camera was removed")
+            self._end_alarms("was ended: its camera was removed")
+
+    def _end_mute(self, message: str, by: str | None = None) -> None:
+        if self._mute:
+            self._journal.end(self._mute[0], message, by)
+            self._mute = None
+
+    def _end_alarms(self, outcome: str, by: str | None = None) -> None:
+        for record in self._active.values():
+            self._journal.end(record, f"The {record.event.label} alarm {outcome}", by)
+        self._active = {}
+
+    def _start(self, alarm: Alarm, model: Model) -> Record:
+        others = [seen for seen in self.visible if seen.box != alarm.box][:_MAX_OTHER_BOXES]
+        self._active[alarm.id] = self._journal.add(
             "alarm_started",
-            f"{found.label.capitalize()} alarm",
+            f"{alarm.label.capitalize()} alarm",
             camera=self._camera,
-            label=found.label,
+            label=alarm.label,
             model=model.name,
-            score=round(found.score, 3),
-            detections=[_rounded(detection) for detection in (found, *others[:19])],
+            score=round(alarm.score, 3),
+            reason=alarm.reason,
+            detections=[
+                _rounded(found) for found in (Detection(alarm.label, alarm.score, alarm.box), *others)
+            ],
         )
-        return self._open[found.label]
+        return self._active[alarm.id]
 
     def _monitor_for(self, model: Model) -> AlarmMonitor:
         """One monitor outlives every swap, so evidence that is building up is kept."""
         thresholds = model.detector.manifest.alarm_thresholds
         if self._monitor is None:
-            self._monitor = AlarmMonitor(self._settings, thresholds)
+            self._monitor = monitor = AlarmMonitor(self.settings, thresholds)
+            self._active = {_resume(monitor, record): record for record in self._active.values()}
         elif model.bundle_hash != self._model_hash:
             self._monitor.set_thresholds(thresholds)
         self._model_hash = model.bundle_hash
         return self._monitor
+
+
+def _resume(monitor: AlarmMonitor, record: Record) -> int:
+    event = record.event
+    return monitor.resume(str(event.label), event.detections[0].box if event.detections else (0, 0, 0, 0))
 
 
 def _rounded(detection: Detection) -> Detection:

@@ -1,107 +1,162 @@
 """Every event is written to SQLite before an output sees it.
 
-The records also live in memory, so a full or broken disk delays their storage and nothing else.
-Their order is that of arrival, never that of the wall clock, which may jump.
+Memory holds only the records that are open, undelivered or not yet written, so a full or broken disk delays
+their storage and nothing else. Their order is that of arrival, never that of the wall clock, which may jump.
 """
 
 import logging
-import sqlite3
 import threading
-from collections.abc import Callable, Collection
+import time
+from collections.abc import Collection
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from minefire.edge.events.database import DamagedError, read_records, write_records
-from minefire.edge.events.event import ENDINGS, Event, EventType, Record, Verdict
+from minefire.core.errors import TransientError
+from minefire.edge.events.database import DISK_ERRORS, DamagedError, Database
+from minefire.edge.events.event import ENDINGS, Event, EventType, Query, Record, Verdict
+from minefire.edge.events.outbox import MAX_UNDELIVERED, Outbox
 from minefire.edge.status import Problem
 
-KEPT_OF_EACH_SORT = 1000  # Marked alarms, other alarms, other events
-MAX_UNDELIVERED = 20_000
-_PRUNE_EVERY = 100
+MAX_ENDED_LISTED = 100
+MAX_UNSAVED = 30_000
 
 log = logging.getLogger(__name__)
 
 
 class Journal:
+    """A node's events, and what each output has of them. Safe to call from any thread."""
+
     def __init__(self, path: Path, node: str, outputs: Collection[str] = ()) -> None:
-        self._path, self._node = path, node
+        self.node = node
+        self._database = Database(path)
         self._changed = threading.Condition()
-        records, self._was_damaged = read_records(path)
-        self._records = {record.event.id: record for record in records}
-        self._open = {key: record for key, record in self._records.items() if record.is_open}
-        self._outboxes = {
-            output: {record.event.id: record.event for record in records if output in record.waiting}
-            for output in outputs
-        }
-        self._unsaved = dict(self._records) if self._was_damaged else {}
-        self._dropped: set[str] = set()
-        self._write_error: str | None = None
-        self._lost = 0
-        self._until_pruning = 0
+        self._open: dict[str, Record] = {}
+        self._ended: dict[str, Record] = {}  # The newest alarms that ended and need acknowledgement
+        self._unsaved: dict[str, Record] = {}
+        self._outboxes = {output: Outbox() for output in outputs}
+        self._number = self._ended_count = 0
+        self._disk_error: str | None = None
+        self._troubles: dict[str, str] = {}  # Warnings that last until a restart
+        self._load()
 
     def add(self, type: EventType, message: str, **details: Any) -> Record:
-        event = Event(node=self._node, type=type, message=message, **details)
-        record = Record(event=event, waiting=set(self._outboxes), is_open=type in ENDINGS)
         with self._changed:
-            self._records[event.id] = record
-            if record.is_open:
-                self._open[event.id] = record
-            for outbox in self._outboxes.values():
-                outbox[event.id] = event
-            self._unsaved[event.id] = record
-            self._prune()
+            event = Event(node=self.node, type=type, message=message, **details)
+            self._number += 1
+            record = self._unsaved[event.id] = Record(
+                event=event,
+                number=self._number,
+                waiting=set(self._outboxes),
+                is_open=type in ENDINGS,
+                needs_acknowledgement=type == "alarm_started",
+            )
+            self._hold(record)
+            self._drop_overflow()
             self.save()
             self._changed.notify_all()
         log.info("%s %s%s", f"{event.time:%FT%TZ}", f"{event.camera}: " if event.camera else "", message)
         return record
 
-    def end(self, record: Record, message: str) -> None:
-        self._follow_up(record, ENDINGS[record.event.type], message, is_open=False)
-
-    def acknowledge(self, record: Record) -> None:
-        self._follow_up(record, "alarm_acknowledged", "Alarm acknowledged", acknowledged=True)
-
-    def mark(self, record: Record, verdict: Verdict) -> None:
-        self._follow_up(record, "alarm_marked", f"Alarm marked {verdict}", verdict=verdict)
-
-    def _follow_up(self, record: Record, type: EventType, message: str, **change: Any) -> None:
-        """Changes a record and tells of it, in one transaction. Doing so twice tells once."""
-        began = record.event
+    def end(self, record: Record, message: str, by: str | None = None) -> None:
         with self._changed:
-            if all(getattr(record, field) == value for field, value in change.items()):
+            if not (current := self._open.pop(record.event.id, None)):
                 return
-            for field, value in change.items():
-                setattr(record, field, value)
-            if self._open.get(began.id) and not record.is_open:
-                record.ended = datetime.now(UTC)
-                del self._open[began.id]
-            self._unsaved[began.id] = record
-            self.add(type, message, camera=began.camera, label=began.label, refers_to=began.id)
+            current.is_open, current.ended = False, datetime.now(UTC)
+            if current.needs_acknowledgement:
+                self._ended_count += 1
+                self._list_ended([current])
+            self._follow_up(current, ENDINGS[current.event.type], message, by=by)
+
+    def acknowledge(self, record: Record, by: str | None = None) -> None:
+        with self._changed:
+            record = self.get(record.event.id) or record
+            if record.acknowledged:
+                return
+            if record.needs_acknowledgement and not record.is_open:
+                self._ended_count -= 1
+                self._ended.pop(record.event.id, None)
+            record.acknowledged, record.needs_acknowledgement = True, False
+            record.acknowledged_by, record.acknowledged_at = by, datetime.now(UTC)
+            self._follow_up(record, "alarm_acknowledged", "Alarm acknowledged", by=by)
+            self._refill_ended()
+
+    def mark(self, record: Record, verdict: Verdict | None, by: str | None = None) -> None:
+        """No verdict clears the mark."""
+        with self._changed:
+            record = self.get(record.event.id) or record
+            if record.verdict == verdict:
+                return
+            record.verdict = verdict
+            record.marked_by, record.marked_at = (by, datetime.now(UTC)) if verdict else (None, None)
+            message = f"Alarm marked {verdict}" if verdict else "Mark cleared"
+            self._follow_up(record, "alarm_marked", message, by=by, verdict=verdict)
 
     def get(self, event_id: str) -> Record | None:
-        return self._records.get(event_id)
-
-    def records(self) -> list[Record]:
+        """May read the disk."""
         with self._changed:
-            return list(self._records.values())
+            holders: tuple[dict[str, Record] | Outbox, ...] = (
+                self._open,
+                self._ended,
+                self._unsaved,
+                *self._outboxes.values(),
+            )
+            held = next(filter(None, (holder.get(event_id) for holder in holders)), None)
+        return held or next(iter(self.records(Query(ids=(event_id,)))), None)
+
+    def records(self, query: Query | None = None) -> list[Record]:
+        """Oldest first. Reads the disk, and raises TransientError if it cannot."""
+        with self._changed:
+            unsaved = [record.model_copy() for record in self._unsaved.values()]
+        try:
+            return self._database.find(query or Query(), unsaved)
+        except DamagedError:
+            self._start_afresh()
+            raise TransientError("The event database is damaged. Check the node's disk.") from None
+        except DISK_ERRORS as error:
+            raise TransientError(f"The event database cannot be read: {error}.") from None
 
     def still_open(self, type: EventType) -> list[Record]:
         with self._changed:
             return [record for record in self._open.values() if record.event.type == type]
 
-    def next_for(self, output: str, wanted: Callable[[Event], bool], timeout: float) -> Event | None:
-        """The oldest wanted event that `output` does not have."""
-        outbox = self._outboxes[output]
+    def ended_unacknowledged(self) -> tuple[list[Record], int]:
+        """The newest of those alarms, newest first, and the count of them all."""
         with self._changed:
-            return self._changed.wait_for(lambda: next(filter(wanted, outbox.values()), None), timeout)
+            return list(reversed(self._ended.values())), self._ended_count
+
+    def set_outputs(self, outputs: Collection[str]) -> None:
+        """A new output gets the events from now on."""
+        with self._changed:
+            for output in self._outboxes.keys() - set(outputs):
+                for record in list(self._outboxes[output]):
+                    self._stop_waiting(output, record.event.id)
+            self._outboxes = {output: self._outboxes.get(output, Outbox()) for output in outputs}
+
+    def next_for(self, output: str, timeout: float) -> Event | None:
+        """The most urgent event that `output` does not have."""
+        with self._changed:
+            record = self._changed.wait_for(self._outboxes.get(output, Outbox()).next, timeout)
+            return record.event if record else None
 
     def delivered(self, output: str, event: Event) -> None:
+        """A backlog is not saved event by event: a crash then only repeats a few."""
         with self._changed:
-            if self._outboxes[output].pop(event.id, None):
-                record = self._unsaved[event.id] = self._records[event.id]
-                record.waiting = record.waiting - {output}
-                self.save()
+            if output in self._outboxes:
+                self._stop_waiting(output, event.id)
+                if not self._outboxes[output]:
+                    self.save()
+
+    def refused(self, output: str, event: Event, why: str) -> None:
+        with self._changed:
+            self._outboxes.get(output, Outbox()).refuse(event.id, why)
+
+    def backlog(self, output: str) -> tuple[float, str | None]:
+        """The seconds that the oldest event has waited, and why one was refused, if any was."""
+        with self._changed:
+            outbox = self._outboxes[output]
+            return outbox.longest_wait(), next(iter(outbox.refusals.values()), None)
 
     def undelivered(self) -> dict[str, int]:
         return {output: len(outbox) for output, outbox in self._outboxes.items()}
@@ -111,47 +166,105 @@ class Journal:
         with self._changed:
             if not self._unsaved:
                 return
-            if not self._path.exists():
-                self._unsaved = dict(self._records)
             try:
-                write_records(self._path, self._unsaved.values(), self._dropped)
+                if not self._database.path.exists():
+                    self._unsaved |= self._held()
+                    self._database.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                self._database.write(self._unsaved.values())
             except DamagedError:
-                self._was_damaged = True
-            except sqlite3.Error as error:
-                self._write_error = str(error)
+                self._start_afresh()
+            except DISK_ERRORS as error:
+                self._disk_error = getattr(error, "strerror", None) or str(error)
             else:
-                self._unsaved, self._dropped, self._write_error = {}, set(), None
+                self._unsaved, self._disk_error = {}, None
+
+    def prune(self, days: float) -> None:
+        with self._changed, suppress(DamagedError, *DISK_ERRORS):  # The next write reports a broken disk.
+            self._database.prune(datetime.now(UTC), days)
 
     def warnings(self) -> list[Problem]:
-        messages = {
-            "storage": self._write_error
-            and f"Events are kept in memory only: {self._write_error}. Check the node's disk.",
-            "damaged-events": self._was_damaged
-            and "The event database was damaged, and was set aside. Check the disk, then restart the node.",
-            "lost-events": self._lost
-            and f"More than {MAX_UNDELIVERED:,} events were waiting for an output; some were dropped.",
-        }
-        return [Problem(kind=kind, message=message) for kind, message in messages.items() if message]
+        messages = dict(self._troubles)
+        if error := self._disk_error:
+            messages["storage"] = f"Events are kept in memory only: {error}. Check the node's disk."
+        return [Problem(kind=kind, message=message) for kind, message in messages.items()]
 
-    def _prune(self) -> None:
-        """A camera that flaps for weeks must not push out the alarms, so each sort has its own limit."""
-        self._until_pruning -= 1
-        if self._until_pruning > 0:
+    def _load(self) -> None:
+        try:
+            records, self._number, self._ended_count = self._database.load()
+        except DamagedError:
+            self._start_afresh()
+            records = list(self._unsaved.values())
+            self._number = _unused_number()
+        except DISK_ERRORS as error:  # The file is left for the next start.
+            records, self._number = [], _unused_number()
+            self._troubles["damaged-events"] = (
+                f"Earlier alarms could not be read: {error}. Check the disk, then restart the node."
+            )
+        for record in records:
+            self._hold(record)
+        self._refill_ended()
+
+    def _hold(self, record: Record) -> None:
+        if record.is_open:
+            self._open[record.event.id] = record
+        for output in record.waiting & self._outboxes.keys():
+            self._outboxes[output].put(record)
+
+    def _held(self) -> dict[str, Record]:
+        waiting = {record.event.id: record for outbox in self._outboxes.values() for record in outbox}
+        return waiting | self._open | self._ended | self._unsaved
+
+    def _follow_up(self, record: Record, type: EventType, message: str, **details: Any) -> None:
+        """Saves a changed record and the event that reports the change, in one transaction."""
+        began = record.event
+        self._unsaved[began.id] = record
+        self.add(type, message, camera=began.camera, label=began.label, refers_to=began.id, **details)
+
+    def _list_ended(self, records: list[Record]) -> None:
+        listed = {record.event.id: record for record in records} | self._ended
+        newest = sorted(listed.values(), key=lambda record: record.number)[-MAX_ENDED_LISTED:]
+        self._ended = {record.event.id: record for record in newest}
+
+    def _refill_ended(self) -> None:
+        if len(self._ended) >= min(self._ended_count, MAX_ENDED_LISTED):
             return
-        self._until_pruning = _PRUNE_EVERY
-        waiting: list[Record] = []
-        settled: dict[tuple[bool, bool], list[Record]] = {}
-        for key, record in self._records.items():
-            if record.is_open:
-                continue
-            if any(key in outbox for outbox in self._outboxes.values()):
-                waiting.append(record)
-            else:
-                settled.setdefault((record.is_alarm, record.verdict is None), []).append(record)
-        lost = sorted(waiting, key=lambda record: record.is_alarm)[:-MAX_UNDELIVERED]
-        self._lost += len(lost)
-        holders: list[dict[str, Any]] = [self._records, self._unsaved, *self._outboxes.values()]
-        for record in [*lost, *(record for sort in settled.values() for record in sort[:-KEPT_OF_EACH_SORT])]:
-            for holder in holders:
-                holder.pop(record.event.id, None)
-            self._dropped.add(record.event.id)
+        with suppress(TransientError):  # The count keeps register 3 set.
+            found = self.records(Query(state="unacknowledged", limit=MAX_ENDED_LISTED + len(self._open)))
+            held = self._held()
+            self._list_ended([held.get(record.event.id, record) for record in found if not record.is_open])
+
+    def _start_afresh(self) -> None:
+        """Moves on from a damaged file, with what memory holds and what can be read."""
+        with self._changed:
+            self._unsaved = {record.event.id: record for record in self._database.set_aside()} | self._held()
+            ended = [r for r in self._unsaved.values() if r.needs_acknowledgement and not r.is_open]
+            self._ended_count = len(ended)
+            self._list_ended(ended)
+            self._troubles["damaged-events"] = (
+                "The event database was damaged, and was set aside. Check the disk, then restart the node."
+            )
+
+    def _stop_waiting(self, output: str, event_id: str) -> None:
+        if record := self._outboxes[output].remove(event_id):
+            record.waiting = record.waiting - {output}
+            self._unsaved[event_id] = record
+
+    def _drop_overflow(self) -> None:
+        for output, outbox in self._outboxes.items():
+            for record in outbox.overflow():
+                self._stop_waiting(output, record.event.id)
+                self._troubles["lost-events"] = (
+                    f"More than {MAX_UNDELIVERED:,} events were waiting for {output}; some were dropped."
+                )
+        if len(self._unsaved) > MAX_UNSAVED:
+            closed = [r for r in self._unsaved.values() if not (r.is_open or r.needs_acknowledgement)]
+            for record in sorted(closed, key=lambda record: record.is_alarm)[: MAX_UNSAVED // 10]:
+                del self._unsaved[record.event.id]
+            self._troubles["lost-events"] = (
+                f"More than {MAX_UNSAVED:,} events were waiting for the disk; some were dropped."
+            )
+
+
+def _unused_number() -> int:
+    """For when the last number is unknown: the clock's microseconds are above any that was given out."""
+    return time.time_ns() // 1000

@@ -1,6 +1,5 @@
-"""Delivers the journal's events to one output, in order and at least once."""
+"""Delivers the journal's events to one output, at least once."""
 
-import time
 from collections.abc import Callable
 
 from minefire.core.errors import MinefireError, TransientError
@@ -9,7 +8,7 @@ from minefire.edge.events.journal import Journal
 from minefire.edge.status import Problem
 from minefire.edge.workers import BackOff, Stop
 
-_REFUSED_WAIT_SECONDS = 600
+LATE_SECONDS = 10
 
 
 class Courier:
@@ -18,14 +17,12 @@ class Courier:
     def __init__(self, output: str, send: Callable[[Event], None], journal: Journal) -> None:
         self.output, self._send, self._journal = output, send, journal
         self._error: str | None = None
-        self._refusal = ""
-        self._refused_at: dict[str, float] = {}
 
     def run(self, stop: Stop) -> None:
         back_off = BackOff(0.5, 5)
         while not stop.is_set():
-            event = self._journal.next_for(self.output, self._is_due, timeout=0.5)
-            if event is None:
+            event = self._journal.next_for(self.output, timeout=0.5)
+            if event is None or stop.is_set():
                 continue
             try:
                 self._send(event)
@@ -33,18 +30,17 @@ class Courier:
                 self._error = str(error)
                 stop.wait(back_off.next())
                 continue
-            except MinefireError as error:  # It must not hold up the alarms behind it.
-                self._refusal, self._refused_at[event.id] = str(error), time.monotonic()
+            except MinefireError as error:
+                self._journal.refused(self.output, event, str(error))
             else:
-                self._refused_at.pop(event.id, None)
                 self._journal.delivered(self.output, event)
             self._error = None
             back_off.reset()
 
-    def _is_due(self, event: Event) -> bool:
-        refused_at = self._refused_at.get(event.id)
-        return refused_at is None or time.monotonic() - refused_at > _REFUSED_WAIT_SECONDS
-
     def warnings(self) -> list[Problem]:
-        cause = self._error or (self._refusal if self._refused_at else None)
+        waited, refusal = self._journal.backlog(self.output)
+        lateness = (
+            f"the {self.output} output is over {LATE_SECONDS} s behind" if waited > LATE_SECONDS else None
+        )
+        cause = self._error or refusal or lateness
         return [Problem(kind=self.output, message=f"Events are waiting: {cause}.")] if cause else []

@@ -8,6 +8,7 @@ from pymodbus.server import ModbusTcpServer
 from pymodbus.simulator import DataType, SimData, SimDevice
 
 from minefire.core.errors import MinefireError
+from minefire.edge.listener import listen
 from minefire.edge.settings import MAX_CAMERAS, ModbusSettings
 from minefire.edge.status import CameraStatus, NodeStatus
 from minefire.edge.workers import Stop
@@ -23,7 +24,7 @@ def registers(status: NodeStatus) -> list[int]:
         bool(status.alarms),
         not status.is_watching,
         status.heartbeat % 65536,
-        any(not alarm.acknowledged for alarm in status.alarms),
+        bool(status.unacknowledged),
         bool(status.warnings),
         any(camera.muted_seconds for camera in status.cameras),
         len(status.cameras),
@@ -39,18 +40,18 @@ def _camera_bits(camera: CameraStatus) -> int:
 
 
 class Modbus:
+    """A Modbus TCP server that answers from the node's status."""
+
     def __init__(self, settings: ModbusSettings, status: Callable[[], NodeStatus]) -> None:
         """Takes the port at once, so that a clash stops the node from starting."""
         self._status = status
+        listen(settings.host, settings.port, "modbus").close()  # pymodbus does not say why it cannot listen.
         self._loop = asyncio.new_event_loop()
         try:
             self._server = self._loop.run_until_complete(self._listen(settings))
         except RuntimeError:
             self._loop.close()
-            raise MinefireError(
-                f"modbus: cannot listen on {settings.host}:{settings.port}. The port may be in use, "
-                "and one below 1024 needs privileges."
-            ) from None
+            raise MinefireError(f"modbus: cannot listen on {settings.host}:{settings.port}.") from None
 
     def run(self, stop: Stop) -> None:
         self._loop.run_until_complete(self._serve(stop))

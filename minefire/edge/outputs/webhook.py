@@ -13,6 +13,8 @@ _ABOUT_THIS_EVENT = (400, 409, 413, 422)
 
 
 class Webhook:
+    """Sends events to one address."""
+
     def __init__(self, settings: WebhookSettings) -> None:
         self._url = settings.url.get_secret_value()
         headers = {"Content-Type": "application/json"}

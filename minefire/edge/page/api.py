@@ -18,7 +18,7 @@ from minefire.core.images import read_image
 from minefire.core.settings import Settings
 from minefire.edge.cameras.alarms import MAX_MUTE_MINUTES
 from minefire.edge.cameras.watch import SILENCE_SECONDS, Watch
-from minefire.edge.events.event import ListedRecord, Record, Verdict
+from minefire.edge.events.event import Query, Record, Verdict
 from minefire.edge.node import Node
 from minefire.edge.page.pictures import picture
 from minefire.edge.status import FORMAT_VERSION
@@ -74,10 +74,10 @@ class _Api:
         return Response(self._node.metrics.render(self._node.status), media_type=CONTENT_TYPE_LATEST)
 
     def events(self, request: Request) -> Response:
-        return self._list(self._node.journal.records(), request)
+        return self._list(request, alarms_only=False)
 
     def alarms(self, request: Request) -> Response:
-        return self._list([record for record in self._node.journal.records() if record.is_alarm], request)
+        return self._list(request, alarms_only=True)
 
     def snapshot(self, request: Request) -> Response:
         return FileResponse(_existing(self._node.recorder.snapshot(self._alarm(request).event.id)))
@@ -109,20 +109,13 @@ class _Api:
         await run_in_threadpool(watch.alarms.mute, time.monotonic(), body.minutes)
         return Response(status_code=204)
 
-    def _list(self, records: list[Record], request: Request) -> Response:
+    def _list(self, request: Request, alarms_only: bool) -> Response:
         """Newest first."""
         limit = request.query_params.get("limit", str(_EVENTS_BY_DEFAULT))
         if not (limit.isdecimal() and len(limit) < 9):
             raise HTTPException(422, "limit: give a whole number")
-        recorder = self._node.recorder
-        listed = [
-            ListedRecord(
-                **dict(record),
-                has_snapshot=record.is_alarm and recorder.snapshot(record.event.id).exists(),
-                has_clip=record.is_alarm and recorder.clip(record.event.id).exists(),
-            ).model_dump(mode="json")
-            for record in records[::-1][: int(limit)]
-        ]
+        records = self._node.journal.records(Query(alarms_only=alarms_only, limit=int(limit)))
+        listed = [self._node.recorder.listed(record).model_dump(mode="json") for record in records[::-1]]
         return JSONResponse({"format_version": FORMAT_VERSION, "records": listed})
 
     def _refuse_if_stale(self) -> None:

@@ -1,7 +1,6 @@
 """Serves the page from a thread of the node."""
 
 import asyncio
-import socket
 import ssl
 import threading
 import time
@@ -11,9 +10,11 @@ import uvicorn
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from minefire.core.errors import MinefireError
+from minefire.edge.listener import listen
 from minefire.edge.node import Node
 from minefire.edge.page.api import build_app
 from minefire.edge.page.guard import Guard
+from minefire.edge.settings import PageSettings
 from minefire.edge.workers import Stop
 
 MAX_CONNECTIONS = 200  # Leaves file descriptors for the cameras
@@ -43,9 +44,8 @@ class _Connection(H11Protocol):
 class PageServer:
     """Uvicorn on the page's port."""
 
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node, settings: PageSettings) -> None:
         """Takes the port and the certificate at once, so that a mistake stops the node from starting."""
-        settings = node.settings.page
         config = uvicorn.Config(
             Guard(build_app(node), settings),
             ssl_certfile=settings.certificate,
@@ -62,22 +62,19 @@ class PageServer:
             config.load()
         except ssl.SSLError:
             raise MinefireError(f"{settings.certificate}: not a PEM certificate with its key") from None
-        is_ipv6 = ":" in settings.host
-        address = f"[{settings.host}]:{settings.port}" if is_ipv6 else f"{settings.host}:{settings.port}"
-        try:
-            family = socket.AF_INET6 if is_ipv6 else socket.AF_INET
-            self._socket = socket.create_server((settings.host, settings.port), family=family)
-        except OSError as error:
-            cause = str(error.strerror).partition(" (")[0]
-            raise MinefireError(
-                f"cannot listen on {address}: {cause}. Set another port under `page:`."
-            ) from None
+        self._socket = listen(settings.host, settings.port, "page")
+        address = (
+            f"[{settings.host}]:{settings.port}"
+            if ":" in settings.host
+            else f"{settings.host}:{settings.port}"
+        )
         self._server = uvicorn.Server(config)
         self.url = f"{'https' if settings.certificate else 'http'}://{address}"
 
     def run(self, stop: Stop) -> None:
         threading.Thread(target=self._end_on, args=(stop,), daemon=True).start()
-        self._server.run([self._socket])
+        with self._socket:
+            self._server.run([self._socket])
 
     def _end_on(self, stop: Stop) -> None:
         stop.wait()

@@ -16,9 +16,12 @@ from minefire.runtime.locate import FOLLOWED_ALIAS
 
 @dataclass(frozen=True)
 class Offer:
+    """The model that a source names at this moment."""
+
     name: str
     bundle_hash: str
     fetch: Callable[[Path], object]  # Puts the whole bundle in a folder, or nothing
+    folder: Path | None = None  # Where it already is, if it is on this machine
 
 
 def open_source(follows: str, registry: RegistrySettings | None) -> Callable[[], Offer]:
@@ -39,7 +42,7 @@ def _in_registry(client: RegistryClient, name: str, alias: str) -> Offer:
 
 def _in_folder(folder: Path) -> Offer:
     model, identity = read_manifest(folder).model, bundle_hash(folder)
-    return Offer(f"{model} {identity[:8]}", identity, partial(_copy, folder))
+    return Offer(f"{model} {identity[:8]}", identity, partial(_copy, folder), folder)
 
 
 def _copy(source: Path, target: Path) -> None:

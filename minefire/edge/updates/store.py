@@ -20,6 +20,8 @@ log = logging.getLogger(__name__)
 
 
 class Stored(BaseModel):
+    """A model on the node's disk."""
+
     name: str
     bundle_hash: str = Field(pattern=r"^[0-9a-f]{64}$")
 
@@ -37,6 +39,8 @@ class _State(_Version):
 
 
 class ModelStore:
+    """The bundles in a folder, and its `state.json`."""
+
     def __init__(self, folder: Path) -> None:
         self._folder, self._file = folder, folder / "state.json"
         self._state = self._read()
@@ -94,10 +98,10 @@ class ModelStore:
                 _Version.model_validate_json(content).format_version, FORMAT_VERSION, self._file
             )
             return _State.model_validate_json(content)
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             return _State()
-        except ValidationError:
-            log.error("%s is damaged. The node waits for its model source.", self._file)
+        except (ValidationError, OSError):
+            log.error("%s cannot be read. The node waits for its model source.", self._file)
             return _State()
 
     def _save(self) -> bool:

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from minefire.core.bundle import Precision, verify_bundle
 from minefire.core.errors import MinefireError, TransientError
@@ -23,6 +24,8 @@ log = logging.getLogger(__name__)
 
 
 class Updater:
+    """Follows one model source."""
+
     def __init__(
         self,
         follows: str,
@@ -32,10 +35,12 @@ class Updater:
         threads: int = 1,
         on_change: Callable[[Model, str], object] = lambda model, why: None,
     ) -> None:
-        self._follows, self._ask = follows, open_source(follows, registry)
+        self.follow(follows, registry)
         self._store = ModelStore(folder)
         self._precision, self._threads, self._on_change = precision, threads, on_change
         self._lock = threading.RLock()  # Guards the store and the swap; never held while a model loads.
+        self._polling = threading.Lock()
+        self._scratch: TemporaryDirectory[str] | None = None
         self._going_back = threading.Lock()
         self._waiting: Model | None = None
         self._active_since = 0.0
@@ -45,6 +50,10 @@ class Updater:
         self.active: Model | None = None
         self.trouble: str | None = None  # Why the node does not have the model that it should
 
+    def follow(self, follows: str, registry: RegistrySettings | None) -> None:
+        """The present model serves until the new source's is ready."""
+        self._follows, self._ask = follows, open_source(follows, registry)
+
     def boot(self) -> None:
         """Starts a stored model, with no network."""
         for entry in self._store.bootable():
@@ -52,11 +61,16 @@ class Updater:
                 self._activate(model, "from this node's disk")
                 return
 
-    def run(self, stop: Stop, every: float) -> None:
-        while True:
-            self.poll()
-            if stop.wait(every):
-                return
+    def run(self, stop: Stop, every: Callable[[], float]) -> None:
+        """Polls at once when the source changes, and else at the interval that `every` gives."""
+        asked, asked_at = None, 0.0
+        while not stop.is_set():
+            if asked is not self._ask or time.monotonic() - asked_at >= every():
+                asked = self._ask
+                with self._polling:  # After a reload, an earlier thread may still be downloading.
+                    self.poll()
+                asked_at = time.monotonic()
+            stop.wait(0.1)
 
     def poll(self) -> None:
         """Makes the source's model ready. `swap` puts it into service."""
@@ -69,8 +83,7 @@ class Updater:
             self._polls_to_skip -= 1
             return
         try:
-            self._prepare(offer)
-            self.trouble = self._refused = None
+            self.trouble, self._refused = self._prepare(offer), None
         except TransientError as error:
             self.trouble = f"{offer.name} has not arrived yet: {error}"
         except (MinefireError, OSError) as error:
@@ -120,20 +133,40 @@ class Updater:
             waiting=waiting.name if waiting else None,
         )
 
-    def _prepare(self, offer: Offer) -> None:
+    def _prepare(self, offer: Offer) -> str | None:
+        """Returns what is wrong, if the model can run but not be stored."""
         with self._lock:
             if self._waiting and self._waiting.bundle_hash != offer.bundle_hash:
                 self._waiting = None
             self._store.tidy(offer.bundle_hash)
-            if offer.bundle_hash in [model.bundle_hash for model in (self.active, self._waiting) if model]:
-                return
-            if self._store.has_struck_out(offer.bundle_hash):
+            is_loaded = offer.bundle_hash in [
+                model.bundle_hash for model in (self.active, self._waiting) if model
+            ]
+            if not is_loaded and self._store.has_struck_out(offer.bundle_hash):
                 raise MinefireError(f"it failed on this node: {self._failure}. A restart tries it again.")
-        folder = self._store.bundle_folder(offer.bundle_hash)
-        if folder.exists() and not _is_whole(folder):
-            shutil.rmtree(folder)
-        if not folder.exists():
-            offer.fetch(folder)
+        folder, trouble = self._store.bundle_folder(offer.bundle_hash), None
+        try:
+            if not is_loaded and folder.exists() and not _is_whole(folder):
+                shutil.rmtree(folder)
+            if not folder.exists():
+                offer.fetch(folder)
+        except OSError as error:
+            if self.active and not is_loaded:
+                raise
+            trouble = f"{offer.name} runs, but cannot be stored: {error.strerror}. Check the node's disk."
+        if not is_loaded:
+            self._load_offered(offer, self._elsewhere(offer) if trouble else folder)
+        return trouble
+
+    def _elsewhere(self, offer: Offer) -> Path:
+        """A node with no model must not stay blind for want of its disk."""
+        if offer.folder:
+            return offer.folder
+        self._scratch = TemporaryDirectory()
+        offer.fetch(folder := Path(self._scratch.name, "bundle"))
+        return folder
+
+    def _load_offered(self, offer: Offer, folder: Path) -> None:
         with self._lock:
             self._store.strike(offer.bundle_hash)
         try:
@@ -141,7 +174,7 @@ class Updater:
         except ModelFailedError:
             with self._lock:
                 self._store.strike(offer.bundle_hash, -1)  # The process lived through it.
-            shutil.rmtree(folder)
+            shutil.rmtree(self._store.bundle_folder(offer.bundle_hash), ignore_errors=True)
             raise
 
     def _load_stored(self, entry: Stored) -> Model | None:
