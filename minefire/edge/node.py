@@ -64,6 +64,10 @@ class Node:
         self._started_at = self._saved_at = self.ticked_at = time.monotonic()
         self.status = self._look(self._started_at)
 
+    @property
+    def model(self) -> Model | None:
+        return self._updater.active
+
     def start(self) -> None:
         self._close_leftovers()
         self._record_start()

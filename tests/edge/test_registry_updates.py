@@ -192,3 +192,16 @@ def test_a_kill_at_any_point_of_an_update_leaves_a_working_node(home, tmp_path, 
         assert (updater.active.bundle_hash, updater.trouble) == (new, None), folder.name
     assert booted == [old] * booted.count(old) + [new] * booted.count(new)
     assert min(booted.count(old), booted.count(new)) > 10
+
+
+def test_a_node_whose_disk_is_broken_still_gets_its_first_model(home):
+    wanted = home.promote(home.register("first"))
+    (disk := home.folder / "disk").touch()
+    updater = Updater(home.champion, disk / "models", RegistrySettings(**home.login))
+    updater.poll()
+    updater.swap(during_alarm=False)
+    assert updater.active.bundle_hash == wanted
+    assert "cannot be stored" in updater.trouble
+    disk.unlink()
+    updater.poll()
+    assert (updater.trouble, (disk / "models" / wanted).exists()) == (None, True)
