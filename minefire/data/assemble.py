@@ -1,5 +1,6 @@
 """Reads all the sources, and turns what they hold into samples and findings."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -30,16 +31,19 @@ def read_sources(settings: DataSettings, root: Path) -> list[Source]:
 def report_sources(settings: DataSettings, sources: Sequence[Source]) -> Findings:
     findings = Findings(settings=settings, sources=[], leaks=[], notes=[], problems=[])
     for given, source in zip(settings.sources, sources, strict=True):
-        described = {key: getattr(source, key) for key in ("name", "format", "faults", "mends", "notes")}
+        described = {key: getattr(source, key) for key in ("name", "format", "faults", "mended", "notes")}
+        described["mends"] = Counter(mend.cause for mend in source.mended)
         found = SourceFindings(path=given.path, usable=len(source.items), **described)
         findings.sources.append(found)
         if source.unknown_classes:
             findings.problems.append(source.unknown_classes)
         if found.bad_share > settings.max_bad_share:
+            needed = min(math.floor(found.bad_share * 100) + 1, 100) / 100
             findings.problems.append(
                 f"{source.name}: {found.bad_share:.1%} of it is unusable, over the limit of "
-                f"{settings.max_bad_share:.1%} (data.max_bad_share in params.yaml). Mend or remove the files "
-                f"that were set aside, such as {source.faults[0]}"
+                f"{settings.max_bad_share:.1%}. Mend or remove the files that were set aside, such as "
+                f"{source.faults[0]}\nTo go on without them, say --max-bad-share {needed:g}, "
+                "or set data.max_bad_share in params.yaml."
             )
     if not any(source.items or source.faults for source in sources):
         findings.problems.append(f"No usable images in {', '.join(each.path for each in settings.sources)}.")

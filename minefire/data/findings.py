@@ -1,5 +1,7 @@
 """What was set aside, mended or moved while preparing a data set."""
 
+from typing import NamedTuple
+
 from pydantic import BaseModel
 
 from minefire.data.dataset import Split
@@ -15,7 +17,8 @@ class SourceFindings(BaseModel):
     format: str
     usable: int
     faults: list[Fault]
-    mends: dict[str, int]
+    mends: dict[str, int]  # How often each mend was made
+    mended: list[Fault] = []  # Which files they were made in
     notes: list[str]
 
     @property
@@ -31,6 +34,15 @@ class LeakedImage(BaseModel):
     split: Split
 
 
+class ImageSplit(NamedTuple):
+    """Where an image went. One that was left out has no split."""
+
+    source: str
+    image: str
+    scene: str
+    split: Split | None
+
+
 class Findings(BaseModel):
     """What reading and splitting all the sources found."""
 
@@ -38,6 +50,7 @@ class Findings(BaseModel):
     sources: list[SourceFindings]
     leaks: list[tuple[LeakedImage, LeakedImage]]  # A held-out image and its nearest match
     notes: list[str]
+    splits: list[ImageSplit] = []
     problems: list[str]  # Each of these stops training.
 
     def describe(self, faults_shown: int = 5) -> list[str]:

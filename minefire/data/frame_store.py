@@ -56,8 +56,8 @@ class FrameStore:
 
     def __exit__(self, *_: object) -> None:
         rows = [
-            f"{image},{safe_name(row.scene)},{row.split or ''},{'yes' if row.false_alarm else ''}\n"
-            for image, row in sorted(self._scenes.items())
+            f"{image},{scene and safe_name(scene)},{split or ''},{'yes' if false_alarm else ''}\n"
+            for image, (scene, split, false_alarm) in sorted(self._scenes.items())
         ]
         try:
             write_atomically(self.folder / SCENE_TABLE, _HEADER + "".join(rows))

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
+from scipy.spatial.distance import cdist
 
 from minefire.core.images import Pixels
 
@@ -21,14 +22,25 @@ HASH_SHAPE = (4, 64)
 LAYOUT_SHAPE = (8, 8, 3)
 DUPLICATE_SIMILARITY = 0.6
 _LOW_DETAIL_SIMILARITY = 0.93
-_BLACK = 12
+_BLACK, _FADED_BLACK, _FLAT = 12, 80, 3  # Grey levels
 _ROWS, _COLUMNS = 256, 512  # A tile of comparisons that stays in the processor's cache
 
 
 def crop_bars(image: Pixels) -> Pixels:
-    x, y, width, height = cv2.boundingRect((cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) > _BLACK).view(np.uint8))
-    shares = sorted((width / image.shape[1], height / image.shape[0]))
-    return image[y : y + height, x : x + width] if shares[0] > 0.25 and shares[1] == 1 else image
+    """Without letterbox or pillarbox bars: black ones, or a pair that a fade has turned dark grey."""
+    grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
+    levels = [0]
+    for edges in (grey[:, [0, -1]], grey[[0, -1]]):
+        if edges.max() <= _FADED_BLACK and np.ptp(edges) <= _FLAT:
+            levels.append(int(edges.max()))
+    for level in levels:
+        x, y, width, height = cv2.boundingRect(
+            (cv2.absdiff(grey, np.full_like(grey, level)) > _BLACK).view(np.uint8)
+        )
+        shares = sorted((width / image.shape[1], height / image.shape[0]))
+        if 0.25 < shares[0] < 1 and shares[1] == 1:
+            return image[y : y + height, x : x + width]
+    return image
 
 
 def colour_layout(picture: Pixels) -> Pixels:
@@ -44,6 +56,18 @@ def layout_similarity(first: Pixels, second: Pixels) -> NDArray[np.float32]:
         a.var(pixels) + b.var(pixels) + 50
     )
     return similar
+
+
+def palette_distance(first: Pixels, second: Pixels) -> NDArray[np.float32]:
+    """For each pair of layouts, the mean distance from a colour to the nearest in the other (Chamfer).
+
+    It ignores where the colours are, so it outlasts a cut to another view of the same place.
+    """
+    distances = np.zeros(len(first), np.float32)
+    for at, (a, b) in enumerate(zip(first, second, strict=True)):
+        apart = cdist(a.reshape(-1, 3), b.reshape(-1, 3), "cityblock") / 3
+        distances[at] = (apart.min(0).mean() + apart.min(1).mean()) / 2
+    return distances
 
 
 def perceptual_hash(picture: Pixels) -> tuple[NDArray[np.float32], float]:
@@ -83,15 +107,21 @@ def group_near_duplicates(
     groups = np.arange(len(hashes))
     if known is not None:
         groups[:settled] = np.unique(known, return_inverse=True)[1]
+    links, pending = [np.zeros((2, 0), np.int64)], 0
     for top in range(settled, len(hashes), _ROWS):
         rows = slice(top, min(top + _ROWS, len(hashes)))
         for left in range(0, rows.stop, _COLUMNS):
             columns = slice(left, min(left + _COLUMNS, rows.stop))
+            if (groups[rows] == groups[left]).all() and (groups[columns] == groups[left]).all():
+                continue  # All one scene already, as a fixed camera's frames are
             similar = similarity(hashes[rows], hashes[columns])
             row, column = np.divmod(np.flatnonzero(similar >= DUPLICATE_SIMILARITY), similar.shape[1])
             first, second = row + top, column + left
             new = groups[first] != groups[second]
             new &= similar[row, column] >= np.maximum(thresholds[first], thresholds[second])
             if new.any():
-                groups = join(groups, first[new], second[new])
-    return groups
+                links.append(np.stack([first[new], second[new]]))
+                pending += links[-1].shape[1]
+            if pending > len(hashes):  # A join passes over every image, so it waits for as many links.
+                groups, links, pending = join(groups, *np.hstack(links)), links[:1], 0
+    return join(groups, *np.hstack(links))

@@ -10,10 +10,11 @@ import numpy as np
 from minefire.core.errors import MinefireError
 from minefire.core.settings import validated
 from minefire.data.assemble import describe_leaks, make_samples, read_sources, report_sources
+from minefire.data.cache import prune_cache
 from minefire.data.dataset import SPLITS, Dataset, Sample, Split
 from minefire.data.documents import load_document, save_document
-from minefire.data.findings import Findings
-from minefire.data.settings import DEFAULT_CLASSES, DataSettings
+from minefire.data.findings import Findings, ImageSplit
+from minefire.data.settings import DEFAULT_CLASSES, MAX_BAD_SHARE, DataSettings
 from minefire.data.splitting.scenes import SceneFinder
 from minefire.data.splitting.splits import SplitRecord, Splitter, members_of
 
@@ -55,23 +56,29 @@ def prepare(settings: DataSettings, root: Path, state: Path | None) -> PreparedD
     record = SplitRecord.load(state)
     splitter = Splitter(items, finder, record, repr([source.folder.resolve() for source in sources]))
     splitter.assign(settings.split)
+    scenes = finder.name_scenes(splitter.scenes)
     dataset = Dataset(
         settings.classes,
-        tuple(make_samples(sources, splitter.splits, finder.name_scenes(splitter.scenes))),
+        tuple(make_samples(sources, splitter.splits, scenes)),
         {source.folder: source.archive for source in sources if source.archive},
         root.absolute(),
     )
     findings = report_sources(settings, sources)
     findings.leaks, leak_notes = describe_leaks(items, finder, splitter)
     findings.notes = leak_notes + splitter.notes
+    findings.splits = [
+        ImageSplit(item.source, item.name, scenes.get(index, ""), split)
+        for index, (item, split) in enumerate(zip(items, splitter.splits, strict=True))
+    ]
     if items and not (dataset.split("train") and dataset.split("val")):
         findings.problems.append(
             f"Too few scenes to both train and validate: the {len(items):,} images show "
-            f"{len(splitter.scenes):,}, and model-labelled ones can only be trained on. "
+            f"{len(splitter.scenes):,}, and drafts and false alarms can only be trained on. "
             "Add confirmed images from other cameras or videos."
         )
     if state and not findings.problems:
         record.save(state)
+    prune_cache()
     return PreparedData(dataset, findings)
 
 
@@ -80,10 +87,12 @@ def settings_for(
     classes: Sequence[str] | None = None,
     class_map: Mapping[str, str] | None = None,
     unlabelled: str = "set-aside",
+    max_bad_share: float = MAX_BAD_SHARE,
 ) -> DataSettings:
     named = Path(path).resolve() if Path(path).name in ("", "..") else path
     source = {"path": str(named), "class_map": class_map or {}, "unlabelled": unlabelled}
-    return validated(DataSettings, {"classes": classes or DEFAULT_CLASSES, "sources": [source]}, "options")
+    fields = {"classes": classes or DEFAULT_CLASSES, "sources": [source], "max_bad_share": max_bad_share}
+    return validated(DataSettings, fields, "options")
 
 
 def load_dataset(
@@ -91,26 +100,46 @@ def load_dataset(
     classes: Sequence[str] | None = None,
     class_map: Mapping[str, str] | None = None,
     unlabelled: str = "set-aside",
+    max_bad_share: float = MAX_BAD_SHARE,
 ) -> Dataset:
     """A set to train on. The classes default to those of fire and smoke that it has boxes for."""
-    prepared = prepare(settings_for(path, classes, class_map, unlabelled), Path.cwd(), None)
+    prepared = prepare(settings_for(path, classes, class_map, unlabelled, max_bad_share), Path.cwd(), None)
+    prepared = prepared if classes else with_boxed_classes(prepared)
     _announce(prepared.findings)
-    return prepared.dataset if classes else _without_unboxed_classes(prepared.dataset, path)
-
-
-def _without_unboxed_classes(dataset: Dataset, path: Path | str) -> Dataset:
-    boxed = np.unique(np.concatenate([sample.class_ids for sample in dataset.samples]))
-    if len(boxed) == 0:
+    dataset = prepared.dataset
+    boxed = [dataset.classes[class_id] for class_id in _boxed_ids(dataset)]
+    if not boxed:
         raise MinefireError(f"{path}: no image has a box, so there is nothing to learn.")
-    if len(boxed) == len(dataset.classes):
-        return dataset
+    if missing := [name for name in dataset.classes if name not in boxed]:
+        raise MinefireError(
+            f"{path}: has no box of {missing[0]}. Label some, or say --classes {','.join(boxed)}"
+        )
+    return dataset
+
+
+def _boxed_ids(dataset: Dataset) -> list[int]:
+    return sorted({class_id for sample in dataset.samples for class_id in sample.class_ids.tolist()})
+
+
+def with_boxed_classes(prepared: PreparedData) -> PreparedData:
+    """Without the classes that no image has a box for."""
+    dataset, findings, boxed = prepared.dataset, prepared.findings, _boxed_ids(prepared.dataset)
+    if len(boxed) in (0, len(dataset.classes)):
+        return prepared
     classes = tuple(dataset.classes[class_id] for class_id in boxed)
-    log.warning("%s has boxes only for %s, so the model will detect nothing else.", path, ", ".join(classes))
     samples = tuple(
-        replace(s, class_ids=boxed.searchsorted(s.class_ids), labelled=tuple(s.labelled[i] for i in boxed))
+        replace(
+            s, class_ids=np.searchsorted(boxed, s.class_ids), labelled=tuple(s.labelled[i] for i in boxed)
+        )
         for s in dataset.samples
     )
-    return replace(dataset, classes=classes, samples=samples)
+    note = (
+        f"There are boxes only for {', '.join(classes)}, so a model trained on it will detect nothing else."
+    )
+    return PreparedData(
+        replace(dataset, classes=classes, samples=samples),
+        findings.model_copy(update={"notes": [*findings.notes, note]}),
+    )
 
 
 def load_for_scoring(
@@ -120,13 +149,14 @@ def load_for_scoring(
     trained_on: str | None = None,
     class_map: Mapping[str, str] | None = None,
     unlabelled: str = "set-aside",
+    max_bad_share: float = MAX_BAD_SHARE,
 ) -> tuple[str, list[Sample], str]:
     """The name of a part to score a model on (a split, or "all"), its samples, and any leak warning.
 
     A set keeps its own split, and one with a single split or none is scored whole. The exception is the
     set whose digest is `trained_on`: there, only the split that training made is free of training images.
     """
-    settings = settings_for(path, classes, class_map, unlabelled)
+    settings = settings_for(path, classes, class_map, unlabelled, max_bad_share)
     if trained_on:
         prepared = prepare(settings, Path.cwd(), None)
         if prepared.dataset.has_digest(trained_on):

@@ -9,6 +9,7 @@ from minefire.core.settings import Settings
 
 DEFAULT_CLASSES = ("fire", "smoke")
 DROP = "drop"
+MAX_BAD_SHARE = 0.05
 
 # In a workspace, these are read without being listed.
 FLEET_SOURCE = Path("data/fleet")
@@ -66,7 +67,7 @@ class DataSettings(Settings):
     sources: tuple[SourceSettings, ...] = ()
     split: SplitShares = SplitShares()
     max_bad_share: Share = Field(
-        default=0.05, description="The share of a source's files that may be set aside"
+        default=MAX_BAD_SHARE, description="The share of a source's files that may be set aside"
     )
     max_drift: Share = Field(
         default=0.3, description="How far the data may move from the last accepted version"

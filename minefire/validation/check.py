@@ -13,6 +13,8 @@ from minefire.validation.runner import run_suites
 from minefire.validation.suites import box_suite, drift_suite, image_suite, split_suite
 from minefire.validation.tables import box_column, make_tables
 
+NO_LEAK = "The split has no leak that minefire recognises."
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -38,12 +40,14 @@ class Verdict:
             lines.append(
                 f"  {split:<5} {counts['images']:>7,} images {counts['scenes']:>7,} scenes   {boxes}"
             )
-        lines.append("Passed: fit to train on." if self.passed else "Failed. Mend this, then check again:")
+        passed = f"Passed: fit to train on, for {' and '.join(self.splits['train']['boxes'])}. {NO_LEAK}"
+        lines.append(passed if self.passed else "Failed. Mend this, then check again:")
         return printable("\n".join([*lines, *self.problems, f"Report: {self.report}"]))
 
     def as_dict(self) -> dict[str, Any]:
         sources = [
-            source.model_dump() | {"faults": [fault._asdict() for fault in source.faults]}
+            source.model_dump()
+            | {key: [fault._asdict() for fault in getattr(source, key)] for key in ("faults", "mended")}
             for source in self.findings.sources
         ]
         return {

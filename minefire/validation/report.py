@@ -17,7 +17,7 @@ from minefire.core.letterbox import resize_long_side
 from minefire.data.dataset import SPLITS, Sample
 from minefire.data.prepare import PreparedData
 from minefire.data.reading.archive import unpack
-from minefire.data.reading.labels import printable
+from minefire.data.reading.labels import Fault, printable
 from minefire.data.reading.location import locate
 from minefire.evaluation.documents import write_csv, write_page
 from minefire.validation.tables import Tables
@@ -36,9 +36,10 @@ def write_report(path: Path, prepared: PreparedData, tables: Tables, **verdict: 
         for source, place in zip(findings.sources, places, strict=True)
     }
     faults = [(source.name, fault) for source in findings.sources for fault in source.faults]
-    _write_table(
-        path.with_name("faults.csv"), [{"source": name, **fault._asdict()} for name, fault in faults]
-    )
+    mends = [(source.name, mend) for source in findings.sources for mend in source.mended]
+    for table, rows in (("faults.csv", faults), ("mends.csv", mends)):
+        _write_table(path.with_name(table), [{"source": name, **row._asdict()} for name, row in rows])
+    _write_table(path.with_name("splits.csv"), [row._asdict() for row in findings.splits])
     _write_table(
         path.with_name("leaks.csv"),
         [dict(image) | {f"twin_{key}": value for key, value in match} for image, match in findings.leaks],
@@ -63,6 +64,7 @@ def write_report(path: Path, prepared: PreparedData, tables: Tables, **verdict: 
             (name, fault, _thumbnail(folders[name] / fault.image, 128) if fault.image else None)
             for name, fault in faults[:_FAULTS_SHOWN]
         ],
+        mends=_files_by_mend(mends),
         leaks=[
             [(image, _thumbnail(folders[image.source] / image.name, 176)) for image in pair]
             for pair in _spread(findings.leaks, _LEAKS_SHOWN)
@@ -78,6 +80,13 @@ def write_report(path: Path, prepared: PreparedData, tables: Tables, **verdict: 
 
 def _write_table(path: Path, rows: list[dict[str, Any]]) -> None:
     write_csv(path, [{key: printable(str(cell or "")) for key, cell in row.items()} for row in rows])
+
+
+def _files_by_mend(mends: list[tuple[str, Fault]]) -> dict[str, list[str]]:
+    files: dict[str, dict[str, None]] = defaultdict(dict)
+    for source, mend in mends:
+        files[mend.cause][f"{source}/{mend.image}"] = None
+    return {cause: list(names) for cause, names in files.items()}
 
 
 def _spread(values: Sequence[T], count: int) -> list[T]:

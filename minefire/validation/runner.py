@@ -79,8 +79,22 @@ def _write_data_docs(context: Any, folder: Path) -> None:
         )
         context.build_data_docs(["report"])
         shutil.rmtree(scratch / "static")  # Megabytes of logos and tutorials
+        _write_index(scratch)
         head = f'<head><meta http-equiv="Content-Security-Policy" content="{_POLICY}">{_STYLE}'
         for page in scratch.rglob("*.html"):
             # As built, each page loads scripts and styles from several public servers.
             offline = _REMOTE_ASSET.sub("", page.read_text(encoding="utf-8"))
             page.write_text(offline.replace("<head>", head, 1), encoding="utf-8")
+
+
+def _write_index(folder: Path) -> None:
+    """Great Expectations' own index is blank without its remote scripts."""
+    links = "".join(
+        f'<li><a href="{page.relative_to(folder).as_posix()}">{page.relative_to(folder).parts[1]}</a></li>'
+        for page in sorted(folder.glob("validations/**/*.html"))
+    )
+    (folder / "index.html").write_text(
+        '<!doctype html><html lang="en"><head><meta charset="utf-8"><title>Data Docs</title></head>'
+        f"<body><h1>Results of each suite</h1><ul>{links}</ul></body></html>",
+        encoding="utf-8",
+    )

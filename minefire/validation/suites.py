@@ -1,5 +1,6 @@
 """The Great Expectations suites. Each expectation comes with what to do when it fails."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -83,10 +84,11 @@ def split_suite(tables: Tables, classes: Sequence[str]) -> Suite:
     more = "Add images from more cameras or videos"
     rules = [Rule("No split is empty", _between("images", 1), f"No image is in {lacking('images')}. {more}.")]
     for name in classes:
-        advice = (
-            f"No {name} box is in {lacking(box_column(name))}. {more} that show it, or take it out of "
-            "data.classes in params.yaml (--classes on the command line)."
-        )
+        advice = f"No {name} box is in {lacking(box_column(name))}. {more} that show it."
+        if others := ",".join(other for other in classes if other != name):
+            advice += (
+                f" Or leave it out: say --classes {shlex.quote(others)}, or edit data.classes in params.yaml."
+            )
         rules.append(Rule(f"Each split shows {name}", _between(box_column(name), 1), advice))
     return Suite("splits", tables.splits, rules)
 

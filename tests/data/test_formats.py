@@ -166,7 +166,10 @@ UNUSABLE = {
         {"data.yaml": NAMES, "images/train/a.jpg": IMAGE, "labels/val/a.txt": ROWS},
         "a.txt: there is no JPEG",
     ),
-    "no labels at all": ({"a.jpg": IMAGE, "a.json": '{"shapes": []}'}, "no YOLO, Pascal VOC or COCO labels"),
+    "no labels at all": (
+        {"a.jpg": IMAGE, "a.json": '{"camera": 3}'},
+        "no labels for a.jpg or any other image",
+    ),
     "nothing": ({"README.md": ""}, "No usable images"),
     "voc typo": (with_xml(voc([("smkoe", 1, 2, 30, 40)])), "a.xml.*'smkoe'.*--map smkoe=smoke.*class_map"),
     "voc cut off": (with_xml(voc()[:-20]), "a.xml, line 1: not valid XML"),
@@ -250,7 +253,7 @@ def test_command_maps_ids_and_takes_unlabelled_images_as_negatives(tmp_path):
 def test_any_separator_gives_the_same_box(values, separator):
     labels = ImageLabels("a.txt")
     parse_rows(separator.join(["1", *map(repr, values)]), labels, lambda number, _: f"id {number}", False)
-    ((name, (x1, y1, x2, y2), _),) = labels.boxes
+    ((name, (x1, y1, x2, y2), *_),) = labels.boxes
     assert name == "id 1"
     assert [(x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1] == pytest.approx(values)
 

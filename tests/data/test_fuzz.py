@@ -11,7 +11,20 @@ from minefire.core.errors import MinefireError
 from minefire.data.convert import convert
 from minefire.data.prepare import settings_for
 from support.fuzz import damaged_bytes, damaged_json
-from support.label_sets import NAMES, ROWS, coco, jpeg, voc, write
+from support.label_sets import (
+    FIRE,
+    NAMES,
+    ROWS,
+    coco,
+    cvat,
+    jpeg,
+    label_studio,
+    labelme,
+    ndjson,
+    region,
+    voc,
+    write,
+)
 
 IMAGE = jpeg()
 DATA_YAML = f"path: .\ntrain: images\nval: [images]\nnc: 2\n{NAMES}"
@@ -24,6 +37,9 @@ YAML_FIELDS = {
     "names": {"0": "fire", "1": "smoke"},
 }
 OUTLINED = json.loads(coco(segmentation=[[20, 10, 80, 10, 80, 50]], iscrowd=0))
+TURNED = [region(region(FIRE)["value"] | {"rotation": 10}, id="r")]
+HEADER, RECORD = ndjson().encode().splitlines(keepends=True)
+DAMAGED_RECORD = damaged_json(json.loads(RECORD)).map(lambda record: HEADER + record)
 
 
 def with_file(files, name, contents):
@@ -37,10 +53,17 @@ DAMAGED_SETS = st.one_of(
     with_file(YOLO, "scenes.csv", damaged_bytes(b"image,scene\nimages/a.jpg,one\n")),
     with_file({"a.jpg": IMAGE}, "a.xml", damaged_bytes(voc().encode())),
     with_file({"a.jpg": IMAGE}, "all.json", damaged_bytes(coco().encode()) | damaged_json(OUTLINED)),
+    with_file({"a.jpg": IMAGE}, "a.json", damaged_json(json.loads(labelme()))),
+    with_file({"a.jpg": IMAGE}, "all.json", damaged_json(json.loads(label_studio(TURNED)))),
+    with_file({"a.jpg": IMAGE}, "all.xml", damaged_bytes(cvat().encode())),
+    with_file({"a.jpg": IMAGE}, "all.ndjson", damaged_bytes(ndjson().encode()) | DAMAGED_RECORD),
+    with_file(
+        {"a.jpg": IMAGE, "_classes.txt": "fire"}, "_annotations.txt", damaged_bytes(b"a.jpg 2,1,80,50,0")
+    ),
 )
 
 
-@settings(max_examples=300, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=500, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(DAMAGED_SETS)
 def test_a_damaged_set_is_read_or_refused_by_name(files):
     with tempfile.TemporaryDirectory() as scratch:

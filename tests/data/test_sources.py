@@ -1,6 +1,7 @@
 """Zips, merged sources, partial labels and the stored data set."""
 
 import json
+import os
 import shutil
 import zipfile
 from dataclasses import replace
@@ -9,9 +10,11 @@ import pytest
 
 from minefire.core.errors import MinefireError
 from minefire.core.settings import validated
+from minefire.data.cache import cache_folder
 from minefire.data.dataset import Dataset
 from minefire.data.prepare import PreparedData, load_dataset, load_for_scoring, prepare
 from minefire.data.reading.archive import unpack
+from minefire.data.reading.classes import check_alarm_roles
 from minefire.data.settings import DEFAULT_CLASSES, DataSettings
 from support.label_sets import FIRE, FIRE_ROW, ROWS, SMOKE_ROW, jpeg, split_yolo, voc, write, yolo
 
@@ -91,8 +94,10 @@ def test_bad_files_are_set_aside_until_there_are_too_many(tmp_path, caplog):
     assert len(load_dataset(source).samples) == 29
     assert "train/labels/3x.txt, line 1" in caplog.text
     write(source, {"train/images/4x.jpg": "not an image"})
-    with pytest.raises(MinefireError, match=r"6.7% of it is unusable.*max_bad_share"):
+    with pytest.raises(MinefireError, match=r"(?s)6.7% of it is unusable.*max_bad_share") as refusal:
         load_dataset(source)
+    assert "--max-bad-share 0.07" in str(refusal.value)
+    assert len(load_dataset(source, max_bad_share=0.07).samples) == 28
 
 
 @pytest.mark.parametrize(
@@ -174,3 +179,40 @@ def test_the_digest_follows_scenes_and_not_their_names(tmp_path):
         == dataset.digest
         != digest(lambda sample: sample.split)
     )
+
+
+def test_the_cache_loses_only_what_has_long_been_unused(tmp_path):
+    old, kept = (zipped(tmp_path / f"{count}.zip", yolo(range(count))) for count in (5, 6))
+    load_dataset(kept)
+    needed = set(cache_folder().glob("*/*"))
+    load_dataset(old)
+    for entry in cache_folder().glob("*/*"):
+        os.utime(entry, (0, 0))
+    load_dataset(kept)
+    assert {
+        entry for entry in cache_folder().glob("*/*") if entry.suffix != ".lock" or entry in needed
+    } == needed
+
+
+def test_classes_choose_what_is_learnt(tmp_path):
+    folder = write(tmp_path / "set", split_yolo())
+    assert {(*s.class_ids, *s.labelled) for s in load_dataset(folder, ["smoke"]).samples} == {(0, True)}
+    with pytest.raises(MinefireError, match=r"no box of person.*--classes fire,smoke$"):
+        load_dataset(folder, ["fire", "smoke", "person"])
+    with pytest.raises(MinefireError, match="'fire' is not one of blaze, smoke"):
+        load_dataset(folder, ["blaze", "smoke"])
+
+
+@pytest.mark.parametrize(
+    ("alarming", "quiet", "message"),
+    [
+        (["sparks"], [], "--alarm-classes sparks,person. .* --quiet-classes person"),
+        (["sparks"], ["person", "sparks"], "in both"),
+        (["sparks"], ["persn"], "'persn' is not one of"),
+        ([], ["Flame", "person", "sparks"], "never alarm"),
+    ],
+)
+def test_each_other_class_is_declared_alarming_or_quiet(alarming, quiet, message):
+    check_alarm_roles(["Flame", "person", "sparks"], ["sparks"], ["person"])
+    with pytest.raises(MinefireError, match=message):
+        check_alarm_roles(["Flame", "person", "sparks"], alarming, quiet)

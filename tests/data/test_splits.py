@@ -9,6 +9,8 @@ import pytest
 
 from minefire.core.errors import MinefireError
 from minefire.core.images import encode_jpeg
+from minefire.data import perceptual_hash as hashing
+from minefire.data.assemble import read_sources
 from minefire.data.perceptual_hash import group_near_duplicates, perceptual_hash
 from minefire.data.prepare import load_dataset, prepare, settings_for
 from minefire.data.splitting.naming import video_of
@@ -46,6 +48,7 @@ COPIES = {
     "stretched": lambda image: cv2.resize(image, (416, 416)),
     "darker": lambda image: image // 3,
     "between bars": lambda image: np.pad(image, ((48, 48), (0, 0), (0, 0))),
+    "faded, bars and all": lambda image: np.pad(image, ((0, 0), (60, 60), (0, 0))) // 4 * 3 + 45,
     "with a flame": lambda image: cv2.circle(image, (60, 50), 14, (0, 160, 255), cv2.FILLED),
 }
 
@@ -260,6 +263,97 @@ def test_drafts_are_never_held_out(tmp_path):
     assert [(s.split, s.labelled) for s in drafts] == [("train", (True, False))] * 10
 
 
+def test_a_left_out_copy_stays_out_on_every_run(tmp_path):
+    source = write(tmp_path / "set", split_yolo() | frame("copy", view(100), "train/"))
+    first = splits_of(source, tmp_path / "state")
+    assert "copy" not in first and splits_of(source, tmp_path / "state") == first
+
+
+@pytest.mark.parametrize(
+    "others", [yolo(range(20)), split_yolo(val=0), split_yolo()], ids=["none", "no val", "all"]
+)
+def test_false_alarms_are_learnt_from(others, tmp_path):
+    rows = "".join(f"{seed}x.jpg,event{seed},yes\n" for seed in range(300, 310))
+    files = (
+        others | yolo(range(300, 310), "new/", "") | {"new/scenes.csv": "image,scene,false_alarm\n" + rows}
+    )
+    splits = splits_of(write(tmp_path / "set", files))
+    assert [splits[f"{seed}x"] for seed in range(300, 310)] == ["train"] * 10
+
+
+def listed(seeds):
+    return "".join(f"{seed}x.jpg\n" for seed in seeds)
+
+
+@pytest.mark.parametrize(
+    ("lists", "held_out", "ignored"),
+    [
+        ({"test.txt": "\n".join(f"{seed}x" for seed in range(8))}, range(100, 106), "test.txt"),
+        ({"train.txt": listed(range(20)), "test.txt": listed(range(18))}, range(100, 106), "test.txt"),
+        ({"train.txt": listed([*range(20), 100])}, range(100, 106), "train.txt"),
+        (
+            {"train.txt": listed(range(17)), "test.txt": listed(range(17, 20))},
+            [17, 18, 19, *range(100, 106)],
+            None,
+        ),
+    ],
+)
+def test_a_stray_list_does_not_overrule_the_folders(lists, held_out, ignored, tmp_path):
+    folder = write(tmp_path / "set", split_yolo(test=0) | lists)
+    (source,) = read_sources(settings_for(folder), folder)
+    assert {item.name.split("/")[-1] for item in source.items if item.given_split != "train"} == {
+        f"{seed}x.jpg" for seed in held_out
+    }
+    assert [note.partition(":")[0] for note in source.notes] == [f"Ignored {ignored}"] * bool(ignored)
+
+
+@pytest.mark.parametrize("row", ["images/3x,c,test", "3X.JPG,c,test", "images/3x.jpg,,test"])
+def test_a_row_of_the_scene_table_finds_its_image(row, tmp_path):
+    table = f"image,scene,split\n0x.jpg,a,train\n1x.jpg,b,val\n2x.jpg,c,test\ngone.jpg,d,val\n{row}"
+    folder = write(tmp_path / "set", yolo(range(4)) | {"scenes.csv": table})
+    (source,) = read_sources(settings_for(folder), folder)
+    assert source.items[3].given_split == "test" and "'gone.jpg'" in source.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("images/1y.jpg,b,test", "holds out 'images/1y.jpg'.*no row for images/1x.jpg"),
+        ("0x,a,test", "disagree"),
+    ],
+)
+def test_a_row_of_the_scene_table_in_doubt_is_an_error(row, message, tmp_path):
+    table = f"image,scene,split\n0x.jpg,a,train\n{row}"
+    with pytest.raises(MinefireError, match=message):
+        splits_of(write(tmp_path / "set", yolo(range(2)) | {"scenes.csv": table}))
+
+
+def test_a_numbered_video_holds_together_over_a_cut_and_a_return(tmp_path):
+    glow = np.array([0, 90, 200]) * view(1)[..., :1].astype(float) / 255
+    shots = {0: glow.astype(np.uint8), 3: np.roll(glow, (25, 75), (0, 1)).astype(np.uint8), 20: view(5)}
+    shots |= {60: cv2.addWeighted(view(5), 0.42, view(6), 0.58, 0), 80: view(7)}
+    files = {"data.yaml": NAMES}
+    for first, pixels in shots.items():
+        for step in range(3):
+            files |= frame(f"img_{first + step}", pixels, quality=90 - step)
+    assert scene_sizes(write(tmp_path / "set", files)) == [6, 6, 3]
+
+
+def test_grouping_joins_rarely_and_skips_what_is_one_scene(monkeypatch):
+    calls = Counter()
+    for name in ("join", "similarity"):
+        function = getattr(hashing, name)
+        monkeypatch.setattr(hashing, name, lambda *a, f=function, n=name: calls.update([n]) or f(*a))
+    random = np.random.default_rng(0)
+    scenes = random.permutation(np.arange(4096) // 2)
+    hashes = (random.choice([-1, 1], (2048, 4, 64)) / 16).astype(np.float32)
+    groups = group_near_duplicates(hashes[scenes], np.full(4096, 0.6))
+    assert len(set(groups)) == len(set(zip(groups, scenes, strict=True))) == 2048 and calls["join"] == 1
+    every_tile = calls.pop("similarity")
+    assert set(group_near_duplicates(hashes[scenes * 0], np.full(4096, 0.6))) == {0}
+    assert calls["similarity"] < every_tile / 3
+
+
 def test_the_public_sets(shared_data):
     bench = load_dataset(shared_data / "fire-bench")
     assert (len(bench.split("val")), len(bench.split("test"))) == (228, 423)
@@ -268,4 +362,9 @@ def test_the_public_sets(shared_data):
     settings = settings_for(shared_data / "as-published/cctv-yolo", class_map={"default": "drop"})
     cctv = prepare(settings, shared_data, None)
     assert len(cctv.dataset.samples) == 979 and len(cctv.findings.leaks) >= 72
+    scenes = {sample.path.name.partition(".rf.")[2][:8]: sample.scene for sample in cctv.dataset.samples}
+    named = {s.path.name.partition("_jpg")[0]: s.scene for s in cctv.dataset.samples}
+    assert scenes["52a178bb"] == named["newsmoke1_mp4-24"]  # A faded img_971, and the video of its original
+    assert named["img_445"] == named["img_446"] == named["img_506"]  # One news video
+    assert len(set(scenes.values())) > 30
     assert Counter(int(c) for sample in cctv.dataset.samples for c in sample.class_ids) == {0: 384, 1: 533}

@@ -80,3 +80,42 @@ def coco(boxes=(FIRE, SMOKE), size=(200, 100), file_name="a.jpg", **changes):
     image = {"id": 7, "file_name": file_name, "width": size[0], "height": size[1]}
     categories = [{"id": number, "name": name} for number, name in enumerate(names)]
     return json.dumps({"images": [image], "categories": categories, "annotations": annotations})
+
+
+def labelme(*shapes, **changes):
+    """Each shape is a name, a type, points and optionally a score."""
+    shapes = shapes or [(name, "rectangle", [[x2, y2], [x1, y1]]) for name, x1, y1, x2, y2 in (FIRE, SMOKE)]
+    keys = ("label", "shape_type", "points", "score")
+    entries = [dict(zip(keys, shape, strict=False)) for shape in shapes]
+    image = {"imagePath": "a.jpg", "imageData": None, "imageWidth": 200, "imageHeight": 100}
+    return json.dumps({"version": "5.5.0", "flags": {}, "shapes": entries, **image, **changes})
+
+
+def cvat_box(box, extra='source="manual"'):
+    return '<box label="{}" xtl="{}" ytl="{}" xbr="{}" ybr="{}" {extra}/>'.format(*box, extra=extra)
+
+
+def cvat(shapes=None, name="a.jpg", extra=""):
+    shapes = cvat_box(FIRE) + cvat_box(SMOKE) if shapes is None else shapes
+    image = f'<image id="0" name="{name}" width="200" height="100" {extra}>{shapes}</image>'
+    return f"<annotations><version>1.1</version>{image}</annotations>"
+
+
+def region(value, **changes):
+    """A result of Label Studio's, from its `value` or from a box."""
+    if isinstance(value, tuple):
+        name, x1, y1, x2, y2 = value
+        value = {"x": x1 / 2, "y": y1, "width": (x2 - x1) / 2, "height": y2 - y1, "rectanglelabels": [name]}
+    return {"original_width": 200, "original_height": 100, "image_rotation": 0, "value": value, **changes}
+
+
+def label_studio(results=None, image="/data/upload/3/0a1b2c3d-a.jpg", **changes):
+    results = [region(FIRE), region(SMOKE)] if results is None else results
+    return json.dumps([{"id": 1, "data": {"image": image}, "annotations": [{"result": results}], **changes}])
+
+
+def ndjson(annotations=None, task="detect", **changes):
+    rows = {"boxes": [[0, 0.25, 0.3, 0.3, 0.4], [1, 0.7, 0.55, 0.4, 0.7]]}
+    dataset = {"type": "dataset", "task": task, "class_names": {"0": "fire", "1": "smoke"}}
+    image = {"type": "image", "file": "a.jpg", "split": "train", "annotations": annotations or rows}
+    return f"{json.dumps(dataset)}\n{json.dumps(image | changes)}\n"

@@ -1,5 +1,6 @@
 """The verdict and the report."""
 
+import csv
 import json
 import re
 from dataclasses import replace
@@ -91,3 +92,20 @@ def test_command_reports_an_unknown_class_and_a_leak_at_once(tmp_path):
     assert done.returncode == 1 and "--map haze=" in verdict["problems"][0]
     assert verdict["leaks"][0]["twin"]["name"] == "train/images/0x.jpg"
     assert (tmp_path / verdict["report"]).is_file()
+
+
+def test_a_set_with_one_class_passes_and_the_report_names_its_files(tmp_path):
+    files = {name: FIRE_ROW if name.endswith(".txt") else content for name, content in split_yolo().items()}
+    files |= {"train/labels/3x.txt": FIRE_ROW * 2, "train/images/4x.jpg": jpeg(100)}
+    done = minefire("data", "check", write(tmp_path / "set", files), cwd=tmp_path)
+    assert done.returncode == 0 and "for fire. The split has no leak that minefire recognises" in done.stdout
+    report = tmp_path / "data-report"
+    assert "train/labels/3x.txt,removed a repeated row" in (report / "mends.csv").read_text()
+    assert "set/train/images/3x.jpg" in (report / "report.html").read_text()
+    splits = {
+        row["image"]: row["split"] for row in csv.DictReader((report / "splits.csv").read_text().splitlines())
+    }
+    assert (len(splits), splits["val/images/100x.jpg"], splits["train/images/4x.jpg"]) == (30, "val", "")
+    links = re.findall(r'<a href="([^"]+)">(\w+)<', (report / "data-docs/index.html").read_text())
+    assert [name for _, name in links] == ["boxes", "images", "splits"]
+    assert all("Succeeded" in (report / "data-docs" / link).read_text() for link, _ in links)

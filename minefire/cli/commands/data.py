@@ -9,6 +9,7 @@ import typer
 
 from minefire.cli.output import JsonFlag, print_json
 from minefire.core.errors import MinefireError
+from minefire.data.settings import DEFAULT_CLASSES, MAX_BAD_SHARE
 
 log = logging.getLogger(__name__)
 
@@ -22,15 +23,18 @@ class Unlabelled(StrEnum):
     NEGATIVE = "negative"
 
 
-SourceArgument = Annotated[
-    Path, typer.Argument(metavar="PATH", help="A folder or zip of YOLO, Pascal VOC or COCO data.")
-]
+SourceArgument = Annotated[Path, typer.Argument(metavar="PATH", help="A folder or zip of labelled images.")]
 MapOption = Annotated[
     list[str] | None,
     typer.Option("--map", metavar="NAME=CLASS", help="Map a class name or id to a class, or to `drop`."),
 ]
 UnlabelledOption = Annotated[Unlabelled, typer.Option(help="What an image with no label file is.")]
-ClassesOption = Annotated[str, typer.Option(help="The classes, with commas between them.")]
+ClassesOption = Annotated[
+    str | None, typer.Option(help="The classes, with commas between them. By default fire, smoke or both.")
+]
+BadShareOption = Annotated[
+    float, typer.Option(min=0, max=1, help="The share of files that may be set aside.")
+]
 
 
 def parse_class_map(pairs: list[str] | None) -> dict[str, str]:
@@ -45,8 +49,8 @@ def parse_class_map(pairs: list[str] | None) -> dict[str, str]:
     return class_map
 
 
-def _names(classes: str) -> list[str]:
-    return [name.strip() for name in classes.split(",")]
+def parse_names(names: str | None) -> list[str]:
+    return [name.strip() for name in names.split(",")] if names else []
 
 
 @group.command()
@@ -55,15 +59,19 @@ def check(
     out: Annotated[Path, typer.Option(help="The folder for the report.")] = Path("data-report"),
     class_map: MapOption = None,
     unlabelled: UnlabelledOption = Unlabelled.SET_ASIDE,
-    classes: ClassesOption = "fire,smoke",
+    classes: ClassesOption = None,
+    max_bad_share: BadShareOption = MAX_BAD_SHARE,
     as_json: JsonFlag = False,
 ) -> None:
     """Find what is wrong with a data set, and write a report."""
-    from minefire.data.prepare import prepare, settings_for
+    from minefire.data.prepare import prepare, settings_for, with_boxed_classes
     from minefire.validation.check import check_data
 
-    settings = settings_for(path, _names(classes), parse_class_map(class_map), unlabelled.value)
-    verdict = check_data(prepare(settings, Path.cwd(), None), out, None)
+    settings = settings_for(
+        path, parse_names(classes), parse_class_map(class_map), unlabelled.value, max_bad_share
+    )
+    prepared = prepare(settings, Path.cwd(), None)
+    verdict = check_data(prepared if classes else with_boxed_classes(prepared), out, None)
     if as_json:
         print_json(verdict.as_dict())
     else:
@@ -77,13 +85,13 @@ def convert(
     out: Annotated[Path, typer.Argument(metavar="OUT.json", dir_okay=False)],
     class_map: MapOption = None,
     unlabelled: UnlabelledOption = Unlabelled.SET_ASIDE,
-    classes: ClassesOption = "fire,smoke",
+    classes: ClassesOption = None,
 ) -> None:
     """Write a data set as COCO JSON, in pixels of the upright images. Fails if any file is unusable."""
     from minefire.data.convert import convert as convert_source
     from minefire.data.prepare import settings_for
 
-    settings = settings_for(path, _names(classes), parse_class_map(class_map), unlabelled.value)
+    settings = settings_for(path, parse_names(classes), parse_class_map(class_map), unlabelled.value)
     findings = convert_source(settings, out)
     for line in findings.describe():
         log.warning("%s", line)
@@ -104,7 +112,6 @@ def harvest(
     """Pick the frames of recordings that are worth labelling."""
     from minefire.data.frame_store import FrameStore
     from minefire.data.harvest import harvest as harvest_video
-    from minefire.data.settings import DEFAULT_CLASSES
 
     detector = None
     if bundle:

@@ -6,8 +6,15 @@ from typing import Annotated, Literal
 
 import typer
 
-from minefire.cli.commands.data import MapOption, Unlabelled, UnlabelledOption, parse_class_map
+from minefire.cli.commands.data import (
+    BadShareOption,
+    MapOption,
+    Unlabelled,
+    UnlabelledOption,
+    parse_class_map,
+)
 from minefire.cli.output import BundleArgument, JsonFlag, print_json
+from minefire.data.settings import MAX_BAD_SHARE
 
 log = logging.getLogger(__name__)
 app = typer.Typer()
@@ -23,6 +30,7 @@ def evaluate(
     ] = None,
     class_map: MapOption = None,
     unlabelled: UnlabelledOption = Unlabelled.SET_ASIDE,
+    max_bad_share: BadShareOption = MAX_BAD_SHARE,
     out: Annotated[
         Path | None, typer.Option(help="Also write report.html and plots into this folder.")
     ] = None,
@@ -42,6 +50,7 @@ def evaluate(
         trained_on=detector.manifest.lineage.data_hash,
         class_map=parse_class_map(class_map),
         unlabelled=unlabelled.value,
+        max_bad_share=max_bad_share,
     )
     if leak:
         log.warning(leak)

@@ -6,9 +6,16 @@ from typing import Annotated, Literal
 
 import typer
 
-from minefire.cli.commands.data import MapOption, Unlabelled, UnlabelledOption, parse_class_map
+from minefire.cli.commands.data import (
+    BadShareOption,
+    MapOption,
+    Unlabelled,
+    UnlabelledOption,
+    parse_class_map,
+)
 from minefire.cli.output import JsonFlag, print_json
 from minefire.core.errors import MinefireError
+from minefire.data.settings import MAX_BAD_SHARE
 
 app = typer.Typer()
 
@@ -26,6 +33,7 @@ def study(
     ] = None,
     class_map: MapOption = None,
     unlabelled: UnlabelledOption = Unlabelled.SET_ASIDE,
+    max_bad_share: BadShareOption = MAX_BAD_SHARE,
     as_json: JsonFlag = False,
 ) -> None:
     """Run the papers' ablations or comparison and write the report. Run it again to resume."""
@@ -37,7 +45,7 @@ def study(
         from minefire.studies.settings import read_study_settings
 
         chosen = read_study_settings(settings or TEMPLATE / PARAMS)
-        dataset = load_dataset(data, class_map=parse_class_map(class_map), unlabelled=unlabelled.value)
+        dataset = load_dataset(data, None, parse_class_map(class_map), unlabelled.value, max_bad_share)
 
         from minefire.studies.run import run_study  # PyTorch loads only once the input is known to be good.
 

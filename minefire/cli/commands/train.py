@@ -7,7 +7,16 @@ from typing import Annotated, Any
 
 import typer
 
-from minefire.cli.commands.data import MapOption, Unlabelled, UnlabelledOption, parse_class_map
+from minefire.cli.commands.data import (
+    BadShareOption,
+    ClassesOption,
+    MapOption,
+    Unlabelled,
+    UnlabelledOption,
+    parse_class_map,
+    parse_names,
+)
+from minefire.data.settings import MAX_BAD_SHARE
 
 app = typer.Typer()
 
@@ -28,8 +37,16 @@ def train(
     seed: Annotated[
         int | None, typer.Option(help="Seeds the weights, the order and the augmentation.")
     ] = None,
+    classes: ClassesOption = None,
+    alarm_classes: Annotated[
+        str | None, typer.Option(help="Which of --classes, other than fire and smoke, raise an alarm.")
+    ] = None,
+    quiet_classes: Annotated[
+        str | None, typer.Option(help="Which of --classes are detected but raise no alarm.")
+    ] = None,
     class_map: MapOption = None,
     unlabelled: UnlabelledOption = Unlabelled.SET_ASIDE,
+    max_bad_share: BadShareOption = MAX_BAD_SHARE,
 ) -> None:
     """Train and export one model, without a workspace.
 
@@ -37,6 +54,7 @@ def train(
     """
     from minefire.core.bundle_folder import staging_folder
     from minefire.data.prepare import load_dataset
+    from minefire.data.reading.classes import check_alarm_roles
     from minefire.models.catalogue import recipe_for
 
     given: dict[str, Any] = {
@@ -49,7 +67,9 @@ def train(
         "seed": seed,
     }
     recipe = recipe_for(model, **{key: value for key, value in given.items() if value is not None})
-    dataset = load_dataset(data, class_map=parse_class_map(class_map), unlabelled=unlabelled.value)
+    names, quiet = parse_names(classes), parse_names(quiet_classes)
+    check_alarm_roles(names, parse_names(alarm_classes), quiet)
+    dataset = load_dataset(data, names, parse_class_map(class_map), unlabelled.value, max_bad_share)
     out.mkdir(parents=True, exist_ok=True)
     staging_folder(out)  # Refuses an unfit folder now, and not after training.
 
@@ -62,7 +82,7 @@ def train(
     trained = trainer.train(recipe, dataset, checkpoints)
     if not is_main_process():
         return
-    manifest = export_bundle(trained, dataset, out)
+    manifest = export_bundle(trained, dataset, out, quiet_classes=quiet)
     trained.save(details)
     evaluate_bundle(out, dataset, trained.history, details)
     shutil.rmtree(checkpoints)

@@ -10,7 +10,7 @@ from filelock import FileLock
 
 from minefire.core.errors import MinefireError
 from minefire.core.files import atomic_folder, sha256_file
-from minefire.data.cache import cache_folder
+from minefire.data.cache import cache_folder, mark_used
 
 MAX_MEMBERS = 1_000_000
 MAX_EXPANSION = 100
@@ -25,6 +25,7 @@ def unpack(archive: Path) -> Path:
     folder = cache_folder() / "zips" / sha256_file(archive)[:24]
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
+        mark_used(folder)
         if not folder.is_dir():
             try:
                 with zipfile.ZipFile(archive) as zipped, atomic_folder(folder) as scratch:

@@ -6,8 +6,9 @@ import shlex
 from collections.abc import Mapping, Sequence
 from functools import cache
 
+from minefire.core.errors import MinefireError
 from minefire.data.reading.listing import fold
-from minefire.data.settings import DROP, SourceSettings
+from minefire.data.settings import DEFAULT_CLASSES, DROP, SourceSettings
 
 _SYNONYMS = {
     "fire": "fires flame flames feu feuer fogo fuego огонь 火 火焰 明火",
@@ -30,6 +31,8 @@ class ClassMatcher:
     def __init__(self, classes: Sequence[str], class_map: Mapping[str, str]) -> None:
         exact = {_plain(name): name for name in classes} | {_plain(key): to for key, to in class_map.items()}
         by_meaning = {canonical(name): name for name in classes}
+        if by_meaning.keys() <= set(DEFAULT_CLASSES):  # Asking for fire alone says to drop smoke.
+            by_meaning = dict.fromkeys(DEFAULT_CLASSES, DROP) | by_meaning
         self.match = cache(lambda name: exact.get(_plain(name)) or by_meaning.get(canonical(name)))
 
 
@@ -53,5 +56,24 @@ def explain_unknown(source: SourceSettings, classes: Sequence[str], first_uses: 
             f"    - path: {json.dumps(source.path, ensure_ascii=False)}",
             "      class_map:",
             *(f"        {json.dumps(name, ensure_ascii=False)}: {to}" for name, to in proposed.items()),
+            "To learn it as a class of its own, add it to --classes, or to data.classes in params.yaml.",
         ]
     )
+
+
+def check_alarm_roles(classes: Sequence[str], alarming: Sequence[str], quiet: Sequence[str]) -> None:
+    """Fire and smoke alarm. For any other class either guess does harm, so the user must say."""
+    for name in (*alarming, *quiet):
+        if name not in classes:
+            raise MinefireError(f"{name!r} is not one of --classes. List all the classes there.")
+        if name in alarming and name in quiet:
+            raise MinefireError(f"{name!r} is in both --alarm-classes and --quiet-classes. Choose one.")
+    others = [name for name in classes if canonical(name) not in DEFAULT_CLASSES]
+    if undeclared := [name for name in others if name not in (*alarming, *quiet)]:
+        if_alarming, if_quiet = (shlex.quote(",".join([*said, *undeclared])) for said in (alarming, quiet))
+        raise MinefireError(
+            f"Should {' and '.join(undeclared)} raise an alarm? If so, say --alarm-classes {if_alarming}. "
+            f"If not, say --quiet-classes {if_quiet}."
+        )
+    if classes and set(quiet) == set(classes):
+        raise MinefireError("--quiet-classes lists every class, so the model would never alarm.")

@@ -1,19 +1,26 @@
 """What a label file says, before it is checked against its image."""
 
 import math
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from minefire.data.dataset import Split
+from minefire.data.reading.shapes import Box
+
+KEPT_DIFFICULT = "kept a box marked difficult or crowd as an ordinary box"
+_SCORE_KEYS = ("score", "confidence", "conf")
 
 
 def printable(text: str) -> str:
     """A file name may hold control characters, or bytes that are not UTF-8."""
+    if text.isprintable():
+        return text
     return "".join(each if each.isprintable() or each == "\n" else ascii(each)[1:-1] for each in text)
 
 
 class Fault(NamedTuple):
-    """Why a file was set aside. Paths are relative to the source."""
+    """Why a file was set aside or mended. Paths are relative to the source."""
 
     file: str
     cause: str
@@ -36,8 +43,10 @@ class LabelBox(NamedTuple):
     """A box as its label file gives it."""
 
     name: str
-    box: tuple[float, float, float, float]
+    box: Box = (0, 0, 0, 0)
     line: int | None = None
+    normalised: bool = False  # In fractions of the image, and not in pixels
+    refusal: str | None = None  # Why the shape gives no box. It does not matter if its class is dropped.
 
 
 @dataclass(slots=True)
@@ -46,36 +55,17 @@ class ImageLabels:
 
     file: str
     boxes: list[LabelBox] = field(default_factory=list)
-    fractions: bool = False  # Are the boxes in fractions of the image, and not in pixels?
+    tags: list[str] = field(default_factory=list)  # Labels of the whole image
     stated_size: tuple[float, float] | None = None
+    drawn_upright: bool = False  # The tool applies the EXIF orientation, whatever size it states.
     model_labelled: bool = False
+    submitted: bool | None = None  # Whether a person finished this image, if the format says
     mends: list[str] = field(default_factory=list)
     error: LabelError | None = None
 
-
-@dataclass
-class FoundLabels:
-    """All that one format's reader found in a source."""
-
-    format: str
-    labels: dict[str, ImageLabels] = field(default_factory=dict)
-    faults: list[Fault] = field(default_factory=list)  # Of files that lead to no image
-    unreadable: list[Fault] = field(default_factory=list)  # Files that may label many images
-    notes: list[str] = field(default_factory=list)
-    splits: dict[Split, set[str]] = field(default_factory=dict)
-    class_names: set[str] = field(default_factory=set)  # Listed by the source, whether used or not
-
-    def add(self, image: str, labels: ImageLabels) -> None:
-        """Confirmed labels replace a draft. Any other two files for one image must agree."""
-        known = self.labels.setdefault(image, labels)
-        if known is labels:
-            return
-        if known.model_labelled != labels.model_labelled:
-            self.labels[image] = labels if known.model_labelled else known
-        elif labels.error or sorted(row[:2] for row in known.boxes) != sorted(
-            row[:2] for row in labels.boxes
-        ):
-            known.error = LabelError(f"{labels.file} has other labels for {image}. Remove one of the two.")
+    def state_size(self, width: object, height: object) -> None:
+        with suppress(LabelError):  # Without a stated size, the image's own is used.
+            self.stated_size = (number(width, "width"), number(height, "height"))
 
 
 def number(value: object, what: str, line: int | None = None) -> float:
@@ -90,7 +80,17 @@ def number(value: object, what: str, line: int | None = None) -> float:
     return parsed
 
 
-def enclosing_box(points: list[float]) -> tuple[float, float, float, float]:
-    """The box around x, y, x, y and so on."""
-    xs, ys = points[::2], points[1::2]
-    return min(xs), min(ys), max(xs), max(ys)
+def score_in(fields: Mapping[str, object]) -> float | None:
+    """A model's confidence, if a shape's fields hold one."""
+    key = next((key for key in _SCORE_KEYS if fields.get(key) not in (None, "")), None)
+    return number(fields[key], f"`{key}`") if key else None
+
+
+def is_prediction(fields: Mapping[str, object]) -> bool:
+    """Converters give hand-drawn boxes a score of 1."""
+    return score_in(fields) not in (None, 1)
+
+
+def no_area(name: str, kind: object) -> LabelBox:
+    cause = f"a {str(kind)[:40]} of class {name!r} gives no box. Draw a rectangle or a polygon."
+    return LabelBox(name, refusal=cause)

@@ -7,12 +7,14 @@ of them, `Path` objects would take longer than the reading does.
 import os
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
 from itertools import takewhile
 from operator import eq
 from pathlib import Path
 from posixpath import basename, dirname, join, normpath
+from urllib.parse import unquote
 
 from minefire.core.images import IMAGE_SUFFIXES
 from minefire.data.dataset import Split
@@ -20,6 +22,8 @@ from minefire.data.reading.labels import LabelError
 
 DRAFTS_FOLDER = "model-labelled"
 MAX_LABEL_BYTES = 4 << 20
+MAX_DOCUMENT_BYTES = 512 << 20  # For a file that labels many images
+LABEL_STUDIO_PREFIX = re.compile(r"[0-9a-f]{8}(-|__)")  # Added on upload, and on download
 
 _NOT_DATA = {"__MACOSX", "@eaDir", "SegmentationClass", "SegmentationObject"}
 _ROLE = re.compile(rf"(jpeg)?images?|imgs?|labels?|annotations?|anns?|xmls?|txts?|{DRAFTS_FOLDER}")
@@ -66,30 +70,41 @@ def shared_depth(first: list[str], second: list[str]) -> int:
     return sum(takewhile(bool, map(eq, first, second)))
 
 
+def list_files(root: Path, prefix: str = "", above: frozenset[Path] = frozenset()) -> Iterator[str]:
+    folder = (root / prefix).resolve()
+    if folder in above:  # A link back up the tree
+        return
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.name.startswith(".") or entry.name in _NOT_DATA:
+                continue
+            if entry.is_dir():
+                yield from list_files(root, f"{prefix}{entry.name}/", above | {folder})
+            elif entry.is_file() or entry.is_symlink():
+                yield prefix + entry.name
+
+
+def _as_uploaded(name: str) -> str:
+    """Label Studio stores an upload with underscores for spaces, and without other punctuation."""
+    return re.sub(r"[^-\w.]", "", name.replace(" ", "_"))
+
+
 class Listing:
     """An index of a source's files, by suffix and by name."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, files: Iterable[str] | None = None) -> None:
         self.root = root
         self._by_suffix: dict[str, list[str]] = defaultdict(list)
-        self._walk("", frozenset())
+        for file in list_files(root) if files is None else files:
+            self._by_suffix["." + file.rpartition(".")[2].lower()].append(file)
         self.images = self.files(*IMAGE_SUFFIXES)
+        self._image_set = set(self.images)
         self._by_stem: dict[str, list[str]] = defaultdict(list)
+        self._by_place: dict[tuple[str, ...], dict[str, list[str]]] = {}
         for image in self.images:
-            self._by_stem[fold(stem(image))].append(image)
-
-    def _walk(self, prefix: str, above: frozenset[Path]) -> None:
-        folder = (self.root / prefix).resolve()
-        if folder in above:  # A link back up the tree
-            return
-        with os.scandir(folder) as entries:
-            for entry in entries:
-                if entry.name.startswith(".") or entry.name in _NOT_DATA:
-                    continue
-                if entry.is_dir():
-                    self._walk(f"{prefix}{entry.name}/", above | {folder})
-                elif entry.is_file() or entry.is_symlink():
-                    self._by_suffix["." + entry.name.rpartition(".")[2].lower()].append(prefix + entry.name)
+            name = fold(stem(image))
+            self._by_stem[name].append(image)
+            self._by_place.setdefault(_place(_folder(image)), {}).setdefault(name, []).append(image)
 
     def files(self, *suffixes: str) -> list[str]:
         return sorted(file for suffix in suffixes for file in self._by_suffix.get(suffix, ()))
@@ -116,41 +131,60 @@ class Listing:
         return text
 
     @cached_property
-    def _image_places(self) -> set[tuple[str, ...]]:
-        return {_place(_folder(image)) for image in self.images}
+    def _uploaded_stems(self) -> dict[str, str]:
+        stems = Counter(map(_as_uploaded, self._by_stem))
+        return {_as_uploaded(name): name for name in self._by_stem if stems[_as_uploaded(name)] == 1}
+
+    def _known_stem(self, name: str) -> str | None:
+        """The images' stem that `name` stands for, after undoing what Label Studio does to names."""
+        if (name := fold(name)) in self._by_stem:
+            return name
+        while prefix := LABEL_STUDIO_PREFIX.match(name):
+            name = basename(fold(unquote(name[prefix.end() :])).replace("\\", "/"))
+            if known := name if name in self._by_stem else self._uploaded_stems.get(name):
+                return known
+        return None
+
+    def _named(self, name: str) -> list[str]:
+        """The images with this file name, which may lack its suffix."""
+        if known := self._known_stem(stem(name)):
+            suffix = fold(name[name.rfind(".") :])
+            if images := [image for image in self._by_stem[known] if fold(image).endswith(suffix)]:
+                return images
+        known = self._known_stem(name)
+        return self._by_stem[known] if known else []
 
     def images_for(self, label_file: str) -> list[str]:
         """The images that share a label file's name and place. More than one is ambiguous."""
         name, folder = stem(label_file), _folder(label_file)
-        namesakes = self._by_stem.get(fold(name)) or self._named(name)  # a.txt, or else a.jpg.txt
-        place = _place(folder)
-        if place in self._image_places:
-            images = [image for image in namesakes if _place(_folder(image)) == place]
-        else:  # The labels have a folder to themselves, under a name of the user's own.
+        known, place = self._known_stem(name), _place(folder)
+        if place not in self._by_place:  # The labels have a folder to themselves, under any name.
             split = split_of_folder(folder)
-            images = [im for im in namesakes if not split or split_of_folder(_folder(im)) in (split, None)]
+            images = self._by_stem[known] if known else self._named(name)
+            images = [im for im in images if not split or split_of_folder(_folder(im)) in (split, None)]
             images = _nearest(images, label_file)
+        elif known:
+            images = self._by_place[place].get(known, [])
+        else:  # a.jpg.txt
+            images = [image for image in self._named(name) if _place(_folder(image)) == place]
         if len(images) > 1:
             return [image for image in images if stem(image) == name] or images
         return images
 
-    def _named(self, name: str) -> list[str]:
-        return [im for im in self._by_stem.get(fold(stem(name)), ()) if fold(basename(im)) == fold(name)]
-
-    def resolve(self, written: str, written_in: str) -> list[str]:
+    def resolve(self, written: str, written_in: str, split: Split | None = None) -> list[str]:
         """The images that best fit a path in a file, which may have been written on another machine."""
         path = written.strip().replace("\\", "/")
-        namesakes = self._named(basename(path))
-        if (beside := normpath(join(dirname(written_in), path))) in namesakes:
+        if (beside := normpath(join(dirname(written_in), path))) in self._image_set:
             return [beside]
-        if split := split_of_folder(dirname(path)) or split_of_name(written_in):
+        namesakes = self._named(basename(path))
+        if split := split_of_folder(dirname(path)) or split or split_of_name(written_in):
             fitting = [image for image in namesakes if split_of_folder(_folder(image)) in (split, None)]
             # A lone namesake in another split's folder is another image, unless the path says so.
             namesakes = fitting or [image for image in namesakes if "/" in path and image.endswith(path)]
         if len(namesakes) < 2:
             return namesakes
-        tail = fold(path).split("/")[::-1]
-        fit = {image: shared_depth(fold(image).split("/")[::-1], tail) for image in namesakes}
+        tail = fold(path).split("/")[-2::-1]
+        fit = {image: shared_depth(fold(image).split("/")[-2::-1], tail) for image in namesakes}
         best = max(fit.values())
         return _nearest([image for image in namesakes if fit[image] == best], written_in)
 
@@ -159,11 +193,3 @@ def _nearest(files: list[str], to: str) -> list[str]:
     depths = [shared_depth(file.split("/")[:-1], to.split("/")[:-1]) for file in files]
     deepest = max(depths, default=0)
     return [file for file, depth in zip(files, depths, strict=True) if depth == deepest]
-
-
-def no_image(wanted: str = "of the same name") -> str:
-    return f"there is no JPEG, PNG, BMP, TIFF or WebP image {wanted}. Restore it, or remove its labels."
-
-
-def ambiguous(images: list[str]) -> LabelError:
-    return LabelError(f"it could label {' or '.join(images[:3])}. Give each image a name of its own.")

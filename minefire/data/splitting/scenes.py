@@ -12,6 +12,7 @@ from minefire.data.perceptual_hash import (
     group_near_duplicates,
     join,
     layout_similarity,
+    palette_distance,
     similarity,
 )
 from minefire.data.reading.image_info import ImageInfo
@@ -29,21 +30,32 @@ _VIDEO_SHARE = 0.3
 _NEIGHBOUR_GAP = 5
 _NEIGHBOUR_SIMILARITY = 0.35
 _NEIGHBOUR_LAYOUT = 0.55
+_NEIGHBOUR_PALETTE = 4.5  # Grey levels. One in 200 pairs of unrelated photos is this close.
+# An edited video comes back to a shot.
+_RETURN_GAP = 100
+_RETURN_SIMILARITY = 0.45
 
 
 def _similar_neighbours(series: list[tuple[int, int]], hashes: Hashes, info: ImageInfo) -> Indices:
     numbers, images = np.array([number % 2**62 for number, _ in series]), np.array([at for _, at in series])
     links = []
     for step in range(1, _NEIGHBOUR_GAP + 1):
-        pairs = np.stack([images[:-step], images[step:]], 1)[
-            numbers[step:] - numbers[:-step] <= _NEIGHBOUR_GAP
-        ]
+        near = numbers[step:] - numbers[:-step] <= _NEIGHBOUR_GAP
+        pairs = np.stack([images[:-step], images[step:]], 1)[near]
         similar = np.einsum("nij,nij->n", hashes[pairs[:, 0]], hashes[pairs[:, 1]])
         duplicates = similar >= info["threshold"][pairs].max(axis=1)
         if step == 1 and duplicates.sum() <= _VIDEO_SHARE * len(pairs):
             return pairs[:0]
         layouts = layout_similarity(info["layout"][pairs[:, 0]], info["layout"][pairs[:, 1]])
-        links.append(pairs[(similar >= _NEIGHBOUR_SIMILARITY) | (layouts >= _NEIGHBOUR_LAYOUT)])
+        linked = (similar >= _NEIGHBOUR_SIMILARITY) | (layouts >= _NEIGHBOUR_LAYOUT)
+        rest = ~linked & (numbers[step:] - numbers[:-step] == 1)[near]
+        linked[rest] = palette_distance(*info["layout"][pairs[rest].T]) <= _NEIGHBOUR_PALETTE
+        links.append(pairs[linked])
+    for start in range(0, len(images), _RETURN_GAP):
+        rows, columns = slice(start, start + _RETURN_GAP), slice(start, start + 2 * _RETURN_GAP)
+        first, second = (hashes[images[part]].reshape(len(images[part]), -1) for part in (rows, columns))
+        near = np.abs(numbers[rows, None] - numbers[columns]) <= _RETURN_GAP
+        links.append(images[start + np.argwhere(np.triu(near & (first @ second.T >= _RETURN_SIMILARITY), 1))])
     return np.vstack(links)
 
 

@@ -102,13 +102,13 @@ class Splitter:
             self.notes.append("No source has a train split, so all images were split by scene.")
             self._requested, requested = [None] * len(self._items), [None] * len(self.scenes)
         targets = [old or request for old, request in zip(recorded, requested, strict=True)]
-        for at, scene in enumerate(self.scenes):
-            if not targets[at] and any(self._items[image].model_labelled for image in scene):
-                targets[at] = "train"
+        train_only = [any(self._items[image].train_only for image in scene) for scene in self.scenes]
+        for at in np.flatnonzero(train_only):
+            targets[at] = targets[at] or "train"
         ratio: dict[Split, float] = {split: getattr(shares, split) for split in SPLITS}
         missing = {split: ratio[split] for split in SPLITS[1:] if split not in claimed}
         spare = [at for at, request in enumerate(requested) if request == "train" and not recorded[at]]
-        spare = [at for at in spare if not any(self._items[i].model_labelled for i in self.scenes[at])]
+        spare = [at for at in spare if not train_only[at]]
         free = [at for at, target in enumerate(targets) if not target]
         if missing and self._size(spare) > self._size(free):
             self.notes.append(f"No source has a {' or '.join(missing)} split, so train gave up whole scenes.")
@@ -136,13 +136,23 @@ class Splitter:
         for at, split in zip(free, stratify(scenes, placed, shares), strict=True):
             targets[at] = split
 
+    def _claim(self, image: int, is_copy: bool) -> Split | None:
+        """The split that an image belongs in, whatever its scene's is."""
+        item, requested, recorded = self._items[image], self._requested[image], self._recorded[image]
+        if item.model_labelled:
+            return "train"
+        if is_copy and requested:  # The record goes by content, so it speaks of the original.
+            return requested
+        return recorded or requested or ("train" if item.false_alarm else None)
+
     def _place(self, targets: list[Split | None]) -> None:
         outcomes: Counter[str] = Counter()
         for scene, target in zip(self.scenes, targets, strict=True):
             assert target is not None
+            belonging = {self._items[image].sha256 for image in scene if self._requested[image] == target}
             for image in scene:
                 item = self._items[image]
-                claim = "train" if item.model_labelled else self._recorded[image] or self._requested[image]
+                claim = self._claim(image, is_copy=item.sha256 in belonging)
                 if target != "train" and claim not in (target, None):
                     kind = "model-labelled" if item.model_labelled else claim
                     outcomes[f"Left out {{:,}} {kind} images whose scene is in {target}."] += 1

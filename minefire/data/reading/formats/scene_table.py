@@ -1,5 +1,6 @@
 """`scenes.csv`: the scene of each image, and optionally its split and whether it fooled a model."""
 
+from posixpath import basename
 from typing import NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
@@ -18,42 +19,65 @@ _YES_OR_NO = TypeAdapter(bool)
 class SceneRow(NamedTuple):
     """One row of `scenes.csv`."""
 
-    scene: str
+    scene: str  # May be empty
     split: Split | None
     false_alarm: bool = False
 
 
-def declared_scenes(listing: Listing) -> dict[str, SceneRow]:
+def declared_scenes(listing: Listing, notes: list[str]) -> dict[str, SceneRow]:
     scenes: dict[str, SceneRow] = {}
-    images = set(listing.images)
     for file in listing.files(".csv"):
-        folder, slash, name = file.rpartition("/")
-        if name.lower() != SCENE_TABLE:
-            continue
-        try:
-            rows = parse_scene_table(listing.read_text(file, MAX_LIST_BYTES))
-        except LabelError as error:
-            raise MinefireError(f"{listing.root / file}: {error.cause}") from None
-        before = len(scenes)
-        for written, row in rows.items():
-            exact = folder + slash + written
-            matches = [exact] if exact in images else listing.resolve(written, file)
-            if len(matches) == 1:
-                scenes[matches[0]] = row._replace(scene=folder + slash + " ".join(fold(row.scene).split()))
-        if rows and images and len(scenes) == before:
-            raise MinefireError(
-                f"{listing.root / file}: none of its images is here, such as {next(iter(rows))!r}. "
-                "Give paths from this file's folder."
-            )
+        if basename(file).lower() == SCENE_TABLE and listing.images:
+            try:
+                scenes |= _match_rows(listing, file, notes)
+            except LabelError as error:
+                raise MinefireError(f"{listing.root / file}: {error.cause}") from None
     return scenes
 
 
+def _match_rows(listing: Listing, file: str, notes: list[str]) -> dict[str, SceneRow]:
+    folder = file.removesuffix(basename(file))
+    matched: dict[str, SceneRow] = {}
+    unmatched: dict[str, SceneRow] = {}
+    for written, row in parse_scene_table(listing.read_text(file, MAX_LIST_BYTES)).items():
+        images = listing.resolve(written, file)
+        if len(images) > 1:
+            raise LabelError(f"{written!r} could be {images[0]} or {images[1]}. Give its whole path.")
+        if images:
+            scene = row.scene and folder + " ".join(fold(row.scene).split())
+            _add_row(matched, images[0], row._replace(scene=scene))
+        else:
+            unmatched[written] = row
+    if not unmatched:
+        return matched
+    first = next(iter(unmatched))
+    if not matched:
+        raise LabelError(
+            f"none of its images is here, such as {first!r}. Give paths from this file's folder."
+        )
+    # Rows outlive deleted images. But beside an image with no row, a held-out one may be a misspelling.
+    unlisted = next((i for i in listing.images if i.startswith(folder) and i not in matched), None)
+    held_out = next((written for written, row in unmatched.items() if row.split in ("val", "test")), None)
+    if unlisted and held_out:
+        raise LabelError(
+            f"it holds out {held_out!r}, which is not here, and has no row for {unlisted}. "
+            "Correct or remove that row."
+        )
+    notes.append(f"{len(unmatched):,} rows of {file} name no image here, such as {first!r}.")
+    return matched
+
+
+def _add_row(rows: dict[str, SceneRow], image: str, row: SceneRow) -> None:
+    if rows.setdefault(image, row) != row:
+        raise LabelError(f"two rows for {image!r} disagree. Remove one.")
+
+
 def parse_scene_table(text: str) -> dict[str, SceneRow]:
-    return {
-        row["image"]: SceneRow(row["scene"], _split(row), _is_false_alarm(row))
-        for row in parse_table(text, "image", "scene")
-        if row.get("image") and row.get("scene")
-    }
+    rows: dict[str, SceneRow] = {}
+    for row in parse_table(text, "image", "scene"):
+        if row.get("image"):
+            _add_row(rows, row["image"], SceneRow(row.get("scene", ""), _split(row), _is_false_alarm(row)))
+    return rows
 
 
 def _split(row: dict[str, str]) -> Split | None:

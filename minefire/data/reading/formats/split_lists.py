@@ -6,7 +6,8 @@ from typing import Any
 
 from minefire.core.errors import MinefireError
 from minefire.data.dataset import SPLITS, Split
-from minefire.data.reading.labels import FoundLabels, LabelError
+from minefire.data.reading.found import FoundLabels
+from minefire.data.reading.labels import LabelError
 from minefire.data.reading.listing import Listing, fold, split_of_folder, split_of_name
 
 MAX_LIST_BYTES = 256 << 20
@@ -14,13 +15,10 @@ _LIST_NAME = re.compile(r"(\d{4}_|autosplit_)?(train|trainval|val|valid|validati
 _YAML_KEYS: dict[str, Split] = {"train": "train", "val": "val", "valid": "val", "test": "test"}
 
 
-def given_splits(listing: Listing, stated: dict[Split, set[str]]) -> dict[str, Split]:
-    """`stated` is what the label files say. An image that is claimed twice stays held out."""
-    claims = stated or _splits_in_lists(listing)
-    given: dict[str, Split] = {}
-    for image in listing.images:
-        if split := split_of_folder(image.rpartition("/")[0]):
-            given[image] = split
+def given_splits(listing: Listing, found: FoundLabels) -> dict[str, Split]:
+    """An image that is claimed twice stays held out."""
+    given = {image: split for image in listing.images if (split := split_of_folder(dirname(image)))}
+    claims = found.splits or _splits_in_lists(listing, given, found.notes)
     seen: list[set[str]] = []
     for split in SPLITS:
         images = claims.get(split, set())
@@ -30,12 +28,28 @@ def given_splits(listing: Listing, stated: dict[Split, set[str]]) -> dict[str, S
     return given
 
 
-def _splits_in_lists(listing: Listing) -> dict[Split, set[str]]:
-    """Darknet's train.txt and Pascal VOC's ImageSets."""
+def _splits_in_lists(listing: Listing, folders: dict[str, Split], notes: list[str]) -> dict[Split, set[str]]:
+    """Darknet's train.txt and Pascal VOC's ImageSets, without the lists that are left over from elsewhere."""
+    lists = {
+        file: _listed_images(listing, file)
+        for file in listing.files(".txt")
+        if _LIST_NAME.fullmatch(basename(file).lower()) and not listing.images_for(file)
+    }
+    training = {image for file in lists if split_of_name(file) == "train" for image in lists[file]}
+    folders_are_a_split = "train" in folders.values() and len(set(folders.values())) > 1
+    is_divided = any(images and not images & training for images in lists.values())
     claims: dict[Split, set[str]] = {}
-    for file in listing.files(".txt"):
-        if _LIST_NAME.fullmatch(file.rpartition("/")[2].lower()) and not listing.images_for(file):
-            claims.setdefault(split_of_name(file) or "train", set()).update(_listed_images(listing, file))
+    for file, images in lists.items():
+        split = split_of_name(file) or "train"
+        moved = {folders.get(image, split) for image in images} - {split}
+        # Only a train list and held-out lists that divide the images between them outrank the folders.
+        divides = is_divided if split == "train" else bool(training) and not images & training
+        if split != "train" and len(images & training) > len(training) / 2:
+            notes.append(f"Ignored {file}: it lists most of the training images too.")
+        elif moved and folders_are_a_split and not divides:
+            notes.append(f"Ignored {file}: the folders put its images in {' and '.join(sorted(moved))}.")
+        else:
+            claims.setdefault(split, set()).update(images)
     return claims
 
 

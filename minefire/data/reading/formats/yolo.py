@@ -1,72 +1,106 @@
 """YOLO text labels, as Ultralytics, Roboflow, Darknet and LabelImg lay them out."""
 
+import math
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
-from pathlib import Path
+from functools import cache, partial
 
 from minefire.data.reading.formats.split_lists import add_yaml_splits
-from minefire.data.reading.formats.yolo_names import ClassIds, find_name_files
-from minefire.data.reading.labels import (
-    Fault,
-    FoundLabels,
-    ImageLabels,
-    LabelBox,
-    LabelError,
-    enclosing_box,
-    number,
-)
-from minefire.data.reading.listing import DRAFTS_FOLDER, Listing, ambiguous, no_image
+from minefire.data.reading.formats.yolo_names import ClassIds, NameFile
+from minefire.data.reading.found import FoundLabels
+from minefire.data.reading.labels import ImageLabels, LabelBox, LabelError, number
+from minefire.data.reading.listing import Listing
+from minefire.data.reading.shapes import Box, enclosing_box
 
 _LARGEST_FRACTION = 1.5
 _ROW_START = re.compile(r"\s*\d[\d.e+]*([\s,;]+-?[\d.][\d.e+-]*){4}")
 
 
-def read_yolo(listing: Listing, chosen_yaml: Path | None, mapped: Collection[str]) -> FoundLabels:
-    """`mapped` holds the keys of the user's class map: an id among them needs no name."""
-    found = FoundLabels("YOLO")
-    name_files = find_name_files(listing, chosen_yaml)
-    has_keypoints = any("kpt_shape" in each.fields for each in name_files)
-    class_ids: dict[str, ClassIds] = {}
-    for file in listing.files(".txt"):
-        images = listing.images_for(file)
-        if not images:
-            with suppress(LabelError):  # What cannot be read and has no image is not a label.
-                if _ROW_START.match(listing.read_text(file)):
-                    found.faults.append(Fault(file, no_image()))
-            continue
-        folder = file.rpartition("/")[0]
-        if folder not in class_ids:
-            class_ids[folder] = ClassIds(name_files, folder, mapped)
-        labels = ImageLabels(file, fractions=True, model_labelled=DRAFTS_FOLDER in folder.split("/"))
-        try:
-            if len(images) > 1:
-                raise ambiguous(images)
-            parse_rows(listing.read_text(file), labels, class_ids[folder].name, has_keypoints)
-        except LabelError as error:
-            labels.error = error
-        for image in images:
-            found.add(image, labels)
+def read_yolo(
+    files: list[str], found: FoundLabels, name_files: list[NameFile], mapped: Collection[str]
+) -> list[str]:
+    """Returns the files that are not YOLO labels. An id among the `mapped` keys needs no name."""
+    listing, others = found.listing, []
+    folders: dict[str, list[str]] = {}
+    for file in files:
+        if listing.images_for(file):
+            folders.setdefault(file.rpartition("/")[0], []).append(file)
+        elif _starts_with_row(listing, file):
+            found.add_orphan(file)
+        else:
+            others.append(file)
+    keypoints = max(map(_keypoint_values, name_files), default=0)
+    for folder, label_files in folders.items():
+        name_of = ClassIds(name_files, folder, mapped).name
+        extra_columns = cache(partial(_extra_columns, listing, label_files))
+        for file in label_files:
+            with found.sidecar(file) as labels:
+                parse_rows(listing.read_text(file), labels, name_of, keypoints, extra_columns)
     for each in name_files:
         found.class_names.update(each.names.values())
         add_yaml_splits(found, listing, each.file, each.fields)
-    return found
+    return others
+
+
+def _starts_with_row(listing: Listing, file: str) -> bool:
+    with suppress(LabelError):
+        return bool(_ROW_START.match(listing.read_text(file)))
+    return False
+
+
+def _keypoint_values(name_file: NameFile) -> int:
+    shape = name_file.fields.get("kpt_shape")
+    return math.prod(shape) if isinstance(shape, list) and {*map(type, shape)} == {int} else 0
+
+
+def _rows(text: str) -> Iterator[tuple[int, str, list[float]]]:
+    for line, content in enumerate(text.splitlines(), 1):
+        if fields := _split_fields(content.partition("#")[0].replace('"', "")):
+            yield line, fields[0], [number(field, "a coordinate", line) for field in fields[1:]]
+
+
+def _extra_columns(listing: Listing, files: list[str]) -> int:
+    """How many values end each long row of a folder: a confidence, that and a track id, or none.
+
+    One row cannot tell: a box with both is as long as a triangle, and track id 1 is also the bottom edge.
+    """
+    all_odd, all_tracked, all_boxes, has_high_id = True, True, True, False
+    for file in files:
+        with suppress(LabelError):
+            for *_, values in _rows(listing.read_text(file)):
+                if len(values) > 5:
+                    all_odd &= len(values) % 2 == 1
+                    all_tracked &= len(values) % 2 == 0 and 0 < values[-2] <= 1 and values[-1].is_integer()
+                    all_boxes &= len(values) == 6
+                    has_high_id |= values[-1] > _LARGEST_FRACTION
+        if not (all_odd or all_tracked):
+            return 0
+    return 1 if all_odd else 2 if all_boxes or has_high_id else 0
 
 
 def parse_rows(
-    text: str, labels: ImageLabels, name_of: Callable[[int, int], str], has_keypoints: bool
+    text: str,
+    labels: ImageLabels,
+    name_of: Callable[[int, int], str],
+    keypoint_values: int = 0,
+    extra_columns: Callable[[], int] = lambda: 0,
 ) -> None:
-    for line, content in enumerate(text.splitlines(), 1):
-        fields = _split_fields(content.partition("#")[0].replace('"', ""))
-        if not fields:
-            continue
-        values = [number(field, "a coordinate", line) for field in fields[1:]]
-        if has_keypoints:
-            values = values[:4]
-        elif len(values) == 5:
-            labels.model_labelled |= _is_confidence(values.pop(), line)
-            labels.mends.append("ignored a column of confidences or track ids")
-        labels.boxes.append(LabelBox(_class_name(fields[0], name_of, line), _box(values, line), line))
+    for line, first, values in _rows(text):
+        if keypoint_values:
+            shape, extra = values[:4], values[4 + keypoint_values :]
+        else:
+            end = 4 if len(values) <= 5 else len(values) - extra_columns()
+            shape, extra = values[:end], values[end:]
+        add_row(labels, class_name(first, name_of, line), shape, extra, line)
+
+
+def add_row(labels: ImageLabels, name: str, shape: list[float], extra: list[float], line: int) -> None:
+    """`extra` is what follows the box or polygon: a confidence, a track id, or both."""
+    labels.boxes.append(LabelBox(name, _box(shape, line), line, normalised=True))
+    if extra:
+        labels.model_labelled |= _is_confidence(extra[0], line) or len(extra) > 1
+        labels.mends.append("ignored a column of confidences or track ids")
 
 
 def _split_fields(line: str) -> list[str]:
@@ -81,11 +115,13 @@ def _split_fields(line: str) -> list[str]:
 
 def _is_confidence(value: float, line: int) -> bool:
     if value < 0 or (value > 1 and not value.is_integer()):
-        raise LabelError(f"the sixth value, {value:g}, is neither a confidence nor a track id", line)
+        raise LabelError(
+            f"the value after the shape, {value:g}, is neither a confidence nor a track id", line
+        )
     return 0 < value < 1
 
 
-def _class_name(field: str, name_of: Callable[[int, int], str], line: int) -> str:
+def class_name(field: str, name_of: Callable[[int, int], str], line: int) -> str:
     if field[0].isalpha():
         return field
     class_id = number(field, "the class", line)
@@ -94,7 +130,7 @@ def _class_name(field: str, name_of: Callable[[int, int], str], line: int) -> st
     return name_of(int(class_id), line)
 
 
-def _box(values: list[float], line: int) -> tuple[float, float, float, float]:
+def _box(values: list[float], line: int) -> Box:
     if len(values) < 4 or len(values) % 2:
         raise LabelError(
             f"{len(values) + 1} values, but a row is `class x y width height`, or a class and x y pairs", line

@@ -13,7 +13,14 @@ from minefire.data.reading.classes import canonical
 from minefire.data.reading.labels import LabelError
 from minefire.data.reading.listing import Listing, shared_depth, split_of_folder
 
-_NAME_LISTS = {"classes.txt", "class_names.txt", "predefined_classes.txt", "label_list.txt", "labels.txt"}
+_NAME_LISTS = {
+    "classes.txt",
+    "_classes.txt",
+    "class_names.txt",
+    "predefined_classes.txt",
+    "label_list.txt",
+    "labels.txt",
+}
 _NAMES_KEY = re.compile(rb"""(^|[\s{,"'\xbf\xfe\xff])names["']?\s*:""")
 
 
