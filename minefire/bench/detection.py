@@ -14,7 +14,7 @@ from minefire.core.bundle import Preprocessing
 from minefire.core.images import Pixels
 from minefire.core.letterbox import letterbox
 from minefire.runtime.detector import Detector
-from minefire.runtime.engines import FRAMES_BEFORE_COMPILING
+from minefire.runtime.engines import FRAMES_BEFORE_COMPILING, wait_for_compiles
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +27,7 @@ def _settled(detector: Detector, frame: Pixels, size: int) -> Detector:
     detector.manifest = detector.manifest.model_copy(update={"preprocessing": fitting})
     for _ in range(FRAMES_BEFORE_COMPILING):
         detector(frame)
+    wait_for_compiles()
     return detector
 
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from minefire.core.images import read_image
 from minefire.runtime.detector import Detector
+from minefire.runtime.engines import FRAMES_BEFORE_COMPILING, wait_for_compiles
 
 FRAME_SIZE = (1280, 720)
 RUNS = 100
-_WARM_UP_RUNS = 3
 
 
 def measure_latency(detector: Detector, runs: int = RUNS) -> float:
@@ -24,9 +24,12 @@ def measure_latency(detector: Detector, runs: int = RUNS) -> float:
     probes = detector.manifest.probes
     scene = read_image(detector.folder / probes[0].file) if probes else np.zeros((1, 1, 3), np.uint8)
     frame = np.asarray(cv2.resize(scene, FRAME_SIZE), np.uint8)
+    for _ in range(FRAMES_BEFORE_COMPILING):
+        detector(frame)
+    wait_for_compiles()
     seconds = []
-    for _ in range(_WARM_UP_RUNS + runs):
+    for _ in range(runs):
         start = time.perf_counter()
         detector(frame)
         seconds.append(time.perf_counter() - start)
-    return 1000 * statistics.median(seconds[_WARM_UP_RUNS:])
+    return 1000 * statistics.median(seconds)

@@ -5,6 +5,7 @@ import os
 import platform
 import threading
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from importlib import metadata
 from pathlib import Path
@@ -21,9 +22,13 @@ Outputs = tuple[NDArray[np.float32], NDArray[np.float32]]
 # Compiling takes about a second, and saves about a millisecond a frame. A camera will repay that.
 FRAMES_BEFORE_COMPILING, _BULK_FRAMES_BEFORE_COMPILING = 32, 2000
 _CUDA = "CUDAExecutionProvider"
+# Under load a compile takes many seconds, for which a camera must not go unwatched.
+_compiler = ThreadPoolExecutor(1, "compile")
 
 
 class Engine(Protocol):
+    """Runs one ONNX model."""
+
     name: str
     device: str
     bulk: bool  # Set up for many images at once, and not for the soonest answer to one
@@ -33,6 +38,8 @@ class Engine(Protocol):
 
 
 class OnnxRuntime:
+    """Runs on any CPU, or on CUDA."""
+
     name, bulk = "ONNX Runtime", False
 
     def __init__(self, model: Path, threads: int | None = None, cuda: bool = False) -> None:
@@ -89,15 +96,18 @@ class OpenVino:
         except RuntimeError as error:
             raise MinefireError(f"{model}: OpenVINO cannot load it: {error}") from error
 
-    def _request(self, shape: tuple[int, ...]) -> Any:
-        with self._lock:
-            self._seen[shape] += 1
-            is_due = self._seen[shape] == self._patience
-        # Outside the lock, so that other cameras go on meanwhile.
-        if is_due and len(self._compiled) <= self._MOST_SHAPES:
+    def _compile(self, shape: tuple[int, ...]) -> None:
+        """If this fails, the graph for any shape stays in use."""
+        if len(self._compiled) <= self._MOST_SHAPES:
             fixed = self._model.clone()
             fixed.reshape(list(shape))
             self._compiled[shape] = self._core.compile_model(fixed, "CPU", self._options)
+
+    def _request(self, shape: tuple[int, ...]) -> Any:
+        with self._lock:
+            self._seen[shape] += 1
+            if self._seen[shape] == self._patience:
+                _compiler.submit(self._compile, shape)
         key = shape if shape in self._compiled else None
         requests = vars(self._local).setdefault("requests", {})
         if key not in requests:
@@ -112,6 +122,11 @@ class OpenVino:
         except RuntimeError as error:
             raise MinefireError(f"OpenVINO cannot run the model: {error}") from error
         return found["boxes"][0], found["scores"][0]
+
+
+def wait_for_compiles() -> None:
+    """Call it after a warm-up and before timing anything."""
+    _compiler.submit(lambda: None).result()
 
 
 def is_x86() -> bool:

@@ -1,8 +1,10 @@
 import json
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import av
 import numpy as np
@@ -11,7 +13,7 @@ import pytest
 from minefire import Detector
 from minefire.core.errors import MinefireError
 from minefire.core.images import read_image, write_jpeg
-from minefire.runtime.engines import OnnxRuntime
+from minefire.runtime.engines import FRAMES_BEFORE_COMPILING, OnnxRuntime, is_x86, wait_for_compiles
 from support.bundles import colour_bundle, orange_frame
 from support.cli import minefire
 
@@ -43,6 +45,25 @@ def test_threads_get_their_own_results_while_a_shape_is_compiled(bundle, bulk):
     with ThreadPoolExecutor(4) as pool:
         found = pool.map(lambda left: detector(orange_frame((left, 10, 200, 90))).boxes[0, 0], lefts)
     assert list(found) == pytest.approx(lefts, abs=0.01)
+
+
+@pytest.mark.skipif(not is_x86(), reason="Only OpenVINO compiles.")
+def test_frames_go_on_while_a_shape_is_compiled(bundle):
+    detector, started, released = Detector.load(bundle), threading.Event(), threading.Event()
+    core = detector._engine._core
+
+    def compile_slowly(*arguments):
+        started.set()
+        assert released.wait(60), "a frame waited for the compile"
+        return core.compile_model(*arguments)
+
+    detector._engine._core = SimpleNamespace(compile_model=compile_slowly)
+    found = [len(detector(orange_frame())) for _ in range(FRAMES_BEFORE_COMPILING + 5)]
+    assert started.wait(60)
+    released.set()
+    wait_for_compiles()
+    assert (1, 192, 320, 3) in detector._engine._compiled
+    assert {*found, len(detector(orange_frame()))} == {1}
 
 
 @pytest.mark.parametrize("image", [None, "a.jpg", np.zeros((9, 9, 3)), np.zeros((3, 9, 9), np.uint8)])
