@@ -6,6 +6,7 @@ from typing import Literal
 import cv2
 import numpy as np
 
+from minefire.alarms.freeze import FreezeDetector
 from minefire.alarms.history import Grey
 from minefire.alarms.signs import ramp
 
@@ -17,8 +18,6 @@ FAULT_ADVICE: dict[ViewFault, str] = {
     "blinded": "The picture is washed out. Check for a light that shines into the lens.",
 }
 
-# An encoder may repeat a still scene exactly, but only until its next key frame.
-FROZEN_SECONDS = 30.0
 LOST_SECONDS = 4.0
 _RECOVERY_PACE = 3
 _USUAL_SECONDS = 60.0
@@ -40,16 +39,14 @@ class ViewWatch:
         self.seeing = True
         self.haze = 0.0
         self.filled = False
-        self._previous: Grey | None = None
+        self._freeze = FreezeDetector()
         self._usual_detail = np.empty(0, np.float32)
         self._usual_level = 0.0
-        self._unchanged = self._lost = self._fading = self._faded = 0.0  # Seconds
+        self._lost = self._fading = self._faded = 0.0  # Seconds
 
     def update(self, step: float, grey: Grey) -> ViewFault | None:
         """`step` is the time since the last frame."""
-        same = self._previous is not None and np.array_equal(grey, self._previous)
-        self._unchanged = self._unchanged + step if same else 0
-        self._previous = grey
+        is_frozen = self._freeze.update(step, grey)
         small: Grey = cv2.resize(cv2.blur(grey, (3, 3)), (2 * _SIZE[0], 2 * _SIZE[1])).astype(np.float32)
         small = cv2.resize(small, _SIZE, interpolation=cv2.INTER_AREA)
         detail, level = _detail(small), float(small.mean())
@@ -61,7 +58,7 @@ class ViewWatch:
         if self._lost == LOST_SECONDS:
             self.fault = loss or self.fault
         elif self._lost == 0:
-            self.fault = "frozen" if self._unchanged >= FROZEN_SECONDS else None
+            self.fault = "frozen" if is_frozen else None
         self.seeing = not (loss or self.fault)
 
         self._watch_fading(step, detail, lit=loss != "blinded" and level > max(0.5 * self._usual_level, 25))

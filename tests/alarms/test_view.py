@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
-from minefire.alarms.view import FROZEN_SECONDS
+from minefire.alarms.freeze import FROZEN_SECONDS
 from minefire.synthetic.scene import add_sensor_noise
 from minefire.video.reader import read_frames
 from support.watching import clip, new_monitor, watch
