@@ -9,8 +9,8 @@ from tempfile import TemporaryDirectory
 
 from minefire.core.errors import MinefireError
 from minefire.doctor.findings import Finding, attempt
-from minefire.edge.cameras.stream import Stream
-from minefire.edge.cameras.watch import SILENCE_SECONDS
+from minefire.edge.cameras.coverage import SILENCE_SECONDS
+from minefire.edge.cameras.stream import MAX_KEY_FRAME_SECONDS, Stream
 from minefire.edge.settings import CameraSettings, NodeSettings, load_settings
 from minefire.edge.updates.model import Model
 from minefire.edge.updates.sources import open_source
@@ -29,7 +29,9 @@ def _picture(camera: CameraSettings) -> str:
     stream, workers, deadline = Stream(camera), Workers(), time.monotonic() + SILENCE_SECONDS
     workers.start("read", stream.read)
     try:
-        while time.monotonic() < deadline:
+        while (now := time.monotonic()) < deadline:
+            if 0 < stream.key_frame_wait(now) < MAX_KEY_FRAME_SECONDS:
+                deadline = max(deadline, now + 2)
             if frame := stream.newest(timeout=0.5):
                 return "sends {1}×{0} pictures".format(*frame.pixels.shape)
     finally:

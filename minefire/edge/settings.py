@@ -62,6 +62,8 @@ class CameraSettings(Section, Analysis):
     source: SecretStr = Field(description="An address, a device, a USB camera's number or a video file")
     username: Text | None = None
     password: Secret | None = None
+    ca_file: CaFile | None = None
+    verify: bool = Field(True, description="Check the camera's TLS certificate")
 
     @field_validator("source", mode="before")
     @classmethod
@@ -78,9 +80,11 @@ class CameraSettings(Section, Analysis):
         return str(path)
 
     @model_validator(mode="after")
-    def _has_whole_login(self) -> Self:
+    def _uses_what_it_is_given(self) -> Self:
         if self.password and not self.username:
             raise ValueError("`password` needs a `username`")
+        if self.ca_file and not (self.verify and urlsplit(self.address()).scheme in ("rtsps", "https")):
+            raise ValueError("`ca_file` needs an rtsps:// or https:// address, and `verify` on")
         return self
 
     def address(self) -> str:

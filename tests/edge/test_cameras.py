@@ -1,6 +1,5 @@
 import threading
 import time
-from contextlib import contextmanager
 from functools import partial
 from http.server import SimpleHTTPRequestHandler
 
@@ -8,28 +7,12 @@ import numpy as np
 import pytest
 
 from minefire.edge.cameras.stream import Stream
-from minefire.edge.cameras.watch import Watch
-from minefire.edge.events.recordings import Recorder
-from minefire.edge.metrics import Metrics
-from minefire.edge.settings import CameraSettings, RecordingSettings
+from minefire.edge.settings import CameraSettings
 from minefire.edge.shadow import Tally
 from minefire.edge.updates.model import Model
-from minefire.edge.updates.updater import Updater
-from minefire.edge.workers import Workers
 from minefire.runtime.recording import write_video
+from support.cameras import running, watch_of
 from support.servers import free_port, http_server, wait_until
-
-
-@contextmanager
-def running(*works):
-    workers = Workers()
-    for work in works:
-        workers.start("test", work)
-    try:
-        yield
-        workers.check()
-    finally:
-        workers.stop(60)
 
 
 def test_a_late_reader_gets_the_newest_frame_over_http(tmp_path):
@@ -51,14 +34,6 @@ def test_a_late_reader_gets_the_newest_frame_over_http(tmp_path):
         stream.read(stop)
     assert stream.newest(0).pixels.mean() == pytest.approx(180, abs=4)
     assert stream.newest(0) is None
-
-
-def watch_of(source, bundle, journal, folder):
-    updater = Updater(str(bundle), folder / "models")
-    updater.poll()
-    updater.swap(during_alarm=False)
-    recorder = Recorder(folder / "recordings", RecordingSettings(), journal)
-    return Watch("belt", CameraSettings(source=str(source)), updater, journal, recorder, Metrics())
 
 
 def test_silence_is_a_fault_within_ten_seconds_and_shows_no_password(bundle, journal, tmp_path, monkeypatch):

@@ -4,10 +4,12 @@ Reading and decoding are apart. The reader only queues compressed packets, so it
 camera. Whoever asks for a frame decodes them, and only the last picture is converted to pixels.
 """
 
+import math
 import threading
 import time
+from contextlib import closing
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import av
 from av.container import InputContainer
@@ -15,54 +17,67 @@ from av.container import InputContainer
 from minefire.core.images import Pixels
 from minefire.edge.settings import CameraSettings
 from minefire.edge.workers import BackOff, Stop
-from minefire.video.decoding import Decoder
+from minefire.video import live
+from minefire.video.decoding import Decoder, video_streams
 
-_OPEN_SECONDS, _READ_SECONDS = 15, 6
-_BACKLOG_SECONDS = 1.0  # A keyframe replaces packets that have waited this long.
+MAX_LAG_SECONDS = 3.0  # An older frame is not fresh. A stream that stays this far behind is opened again.
+MAX_KEY_FRAME_SECONDS = 30.0  # How long a camera's first key frame is waited for
+_CATCH_UP_SECONDS = 1.0  # What a stream is given to make up its lag by itself, as after a short outage
+_BACKLOG_SECONDS = 1.0  # A key frame replaces packets that have waited this long.
 _MAX_BACKLOG_BYTES = 32 << 20
-_MAX_PAUSE_SECONDS = 5.0  # A longer gap between a recording's timestamps is a jump.
-_NETWORK_OPTIONS = {
-    "rtsp_transport": "tcp",
-    "allowed_media_types": "video",
-    "analyzeduration": "1000000",
-    # A playlist from the network must not make FFmpeg open local files.
-    "protocol_whitelist": "http,https,tcp,tls,rtp,udp,crypto",
-}
 
 
 @dataclass(frozen=True, eq=False)
 class Frame:
+    """A decoded picture, which reached the node `lag` seconds late."""
+
     arrived: float  # On the monotonic clock
+    lag: float
     pixels: Pixels
 
 
+class _Queued(NamedTuple):
+    packet: "av.Packet[Any]"
+    arrived: float
+    lag: float
+    is_repeat: bool
+
+
 class Stream:
+    """One thread runs `read`, and one other calls `newest`. Times are on the monotonic clock."""
+
     def __init__(self, settings: CameraSettings) -> None:
-        self._address = settings.address()
+        self._settings, self._address = settings, settings.address()
         self._arrival = threading.Condition()
-        self._packets: list[tuple[float, av.Packet[Any]]] = []
+        self._packets: list[_Queued] = []
         self._bytes = 0
         self._decoder: Decoder | None = None
-        self.error = "no picture yet"  # Never FFmpeg's whole message, which quotes the address
-        self.last_packet_at = float("-inf")
+        self._repeats = live.Repeats()
+        self._key_frame_wait = (-math.inf, -math.inf)  # The first and last packets before a key frame
+        self.error = "no picture yet"
+        self.is_down = False  # The last connection failed or ended, and no packet has come since.
+        self.last_packet_at = self.repeated_at = self.fell_behind_at = -math.inf
 
     def read(self, stop: Stop) -> None:
-        """Reconnects for ever. A file starts again at its end."""
-        back_off = BackOff(0.5, 5)
+        """Reconnects for ever. A file starts again at its end, and a snapshot address is polled at `fps`."""
+        back_off, settings = BackOff(0.5, 5), self._settings
         while not stop.is_set():
-            opened_at = time.monotonic()
+            opened_at, was_snapshot = time.monotonic(), False
             try:
-                with self._open() as container:
+                with live.open_camera(self._address, settings.ca_file, settings.verify) as container:
                     self._queue_packets(container, stop)
+                    was_snapshot = live.is_picture(container) and self.last_packet_at >= opened_at
             except (av.FFmpegError, OSError) as error:
-                self.error = "no answer" if isinstance(error, av.ExitError) else str(error.strerror)
-            if self.last_packet_at > opened_at + 1:
+                self.error = live.describe_failure(error, self._address)
+            self.is_down = not was_snapshot
+            if was_snapshot or self.last_packet_at > max(opened_at + 1, self.repeated_at):
                 back_off.reset()
+                stop.wait(max(opened_at + 1 / settings.fps - time.monotonic(), 0))
             else:
                 stop.wait(back_off.next())
 
     def newest(self, timeout: float) -> Frame | None:
-        """A frame that was not given out before. For one thread only."""
+        """A frame that was not given out before."""
         with self._arrival:
             self._arrival.wait_for(lambda: self._packets, timeout)
             packets, decoder = self._packets, self._decoder
@@ -70,78 +85,57 @@ class Stream:
         if decoder is None:
             return None
         picture = None
-        for _, packet in packets:
+        for queued in packets:
             try:
-                picture = next(reversed(decoder.decode(packet)), picture)
-            except av.FFmpegError as error:  # The next keyframe mends a damaged packet.
+                picture = next(reversed(decoder.decode(queued.packet)), picture)
+            except av.FFmpegError as error:  # The next key frame mends a damaged packet.
                 self.error = f"its video cannot be decoded: {error.strerror}"
-        if picture is None:
+        if picture is None or packets[-1].is_repeat:
             return None
         try:
-            pixels = decoder.pixels(picture)
+            return Frame(packets[-1].arrived, packets[-1].lag, decoder.pixels(picture))
         except av.FFmpegError as error:
             self.error = f"its colours cannot be converted: {error.strerror}"
             return None
-        return Frame(packets[-1][0], pixels)
 
-    def _open(self) -> InputContainer:
-        if "://" in self._address:
-            return av.open(
-                self._address,
-                "r",
-                options=_NETWORK_OPTIONS,
-                timeout=(_OPEN_SECONDS, _READ_SECONDS),
-                metadata_errors="replace",
-            )
-        if self._address.startswith("/dev/"):
-            return av.open(self._address, "r", format="v4l2")
-        return av.open(f"file:{self._address}", "r", metadata_errors="replace")
+    def key_frame_wait(self, now: float) -> float:
+        """For how long packets have been coming that cannot be decoded before a key frame, or 0."""
+        first, last = self._key_frame_wait
+        return now - first if now - last < MAX_LAG_SECONDS else 0.0
 
     def _queue_packets(self, container: InputContainer, stop: Stop) -> None:
-        video = next(iter(container.streams.video), None)
-        if video is None or video.codec_context is None:
+        if not (streams := video_streams(container)):
             self.error = "it sends no video that FFmpeg can decode"
             return
-        with self._arrival:
-            self._packets, self._bytes, self._decoder = [], 0, Decoder(video, threads=1)
-        is_file = not ("://" in self._address or self._address.startswith("/dev/"))
-        is_recorded = is_file or bool(container.duration) or container.format.name == "hls"
-        pace = _Pace(1 / float(video.guessed_rate or 25))
-        self.error = "it is connected, but sends no frames"
-        for packet in container.demux(video):
-            if stop.wait(pace.delay(packet) if is_recorded and packet.size else 0):
-                return
-            if packet.size:
-                self._queue(packet)
+        decoder = Decoder(streams[0], threads=1)  # Cameras already run side by side, and threads add delay.
+        is_snapshot, has_key_frame = live.is_picture(container), False
+        self._repeats.start_connection()
+        self.error, opened_at, late_since = "it is connected, but sends no frames", time.monotonic(), math.inf
+        with closing(live.read_packets(container, streams[0], self._address, stop)) as packets:
+            for packet, lag in packets:
+                now = time.monotonic()
+                late_since = min(late_since, now) if lag > MAX_LAG_SECONDS else math.inf
+                if now - late_since > _CATCH_UP_SECONDS:
+                    self.error, self.fell_behind_at = f"it fell {lag:.0f} s behind", now
+                    return
+                if not (has_key_frame := has_key_frame or packet.is_keyframe):
+                    self._key_frame_wait = (opened_at, now)
+                if is_repeat := "://" in self._address and self._repeats.is_repeat(packet, is_snapshot):
+                    self.repeated_at = now
+                self._queue(_Queued(packet, now, lag, is_repeat), decoder)
         self.error = "the stream ended"
 
-    def _queue(self, packet: "av.Packet[Any]") -> None:
-        now = time.monotonic()
+    def _queue(self, queued: _Queued, decoder: Decoder) -> None:
         with self._arrival:
-            if self._packets and packet.is_keyframe:
-                # In Motion JPEG every packet is a keyframe, so only the analysed ones are decoded.
-                is_late = now - self._packets[0][0] > _BACKLOG_SECONDS
-                if is_late or (len(self._packets) == 1 and self._packets[0][1].is_keyframe):
-                    self._packets, self._bytes = [], 0
-            if self._bytes > _MAX_BACKLOG_BYTES:
-                self._packets, self._bytes = [], 0
-            self._packets.append((now, packet))
-            self._bytes += packet.size
-            self.last_packet_at = now
+            waiting = self._packets
+            # In Motion JPEG every packet is a key frame, so only the analysed ones are decoded.
+            is_replaced = (waiting and queued.packet.is_keyframe) and (
+                queued.arrived - waiting[0].arrived > _BACKLOG_SECONDS
+                or (len(waiting) == 1 and waiting[0].packet.is_keyframe)
+            )
+            if is_replaced or decoder is not self._decoder or self._bytes > _MAX_BACKLOG_BYTES:
+                self._packets, self._bytes, self._decoder = [], 0, decoder
+            self._packets.append(queued)
+            self._bytes += queued.packet.size
+            self.last_packet_at, self.is_down = queued.arrived, False
             self._arrival.notify()
-
-
-class _Pace:
-    """Plays a recording at its own speed."""
-
-    def __init__(self, frame_seconds: float) -> None:
-        self._frame_seconds = frame_seconds
-        self._stamp: float | None = None
-        self._due = time.monotonic()
-
-    def delay(self, packet: "av.Packet[Any]") -> float:
-        stamp = None if packet.dts is None else float(packet.dts * packet.time_base)
-        step = 0.0 if stamp is None or self._stamp is None else stamp - self._stamp
-        self._stamp = stamp
-        self._due += step if 0 < step < _MAX_PAUSE_SECONDS else self._frame_seconds
-        return max(self._due - time.monotonic(), 0)

@@ -8,7 +8,8 @@ from minefire.alarms.view import FAULT_ADVICE
 from minefire.core.detections import Detection
 from minefire.core.images import Pixels
 from minefire.edge.cameras.alarms import CameraAlarms
-from minefire.edge.cameras.stream import Frame, Stream
+from minefire.edge.cameras.coverage import SILENCE_SECONDS, Coverage
+from minefire.edge.cameras.stream import MAX_KEY_FRAME_SECONDS, MAX_LAG_SECONDS, Frame, Stream
 from minefire.edge.events.journal import Journal
 from minefire.edge.events.recordings import Recorder
 from minefire.edge.metrics import Metrics
@@ -18,18 +19,25 @@ from minefire.edge.updates.model import ModelFailedError
 from minefire.edge.updates.updater import Updater
 from minefire.edge.workers import Stop
 
-SILENCE_SECONDS = 8  # This long without a decision is a fault.
 _RATE_WINDOW_SECONDS = 20
 _FAILURES_TO_GIVE_UP = 3
+_USUAL_KEY_FRAME_SECONDS = 4
+_RECENT_SECONDS = 30  # A cause is remembered this long, so that one trouble does not give a run of events.
+_FELL_BEHIND = f"The picture fell over {MAX_LAG_SECONDS:g} s behind, so the node reconnected."
+_THIN_LINK = "Lower the camera's bit rate, or mend its link."
 
 
 class Seen(NamedTuple):
+    """The frame that was analysed last."""
+
     seconds: float
     pixels: Pixels
     detections: list[Detection]
 
 
 class Watch:
+    """One thread runs `stream.read`, one runs `run`, and the node's loop asks for the state."""
+
     def __init__(
         self,
         name: str,
@@ -48,11 +56,13 @@ class Watch:
         self.restart_clocks()
         self._decisions: deque[float] = deque(maxlen=round(settings.fps * _RATE_WINDOW_SECONDS) + 1)
         self._is_slow = False
+        self._fault: Problem | None = None
         self._failures = 0
         self._failure = "it does not answer"
 
     def restart_clocks(self) -> None:
-        self._sound_since = self._frame_at = self._decided_at = self._looped_at = time.monotonic()
+        self._started_at = self._sound_since = self._frame_at = self._looped_at = time.monotonic()
+        self._coverage, self._covered_at = Coverage(self._started_at), self._started_at
 
     def run(self, stop: Stop, phase: float = 0.0) -> None:
         """`phase`, from 0 to 1, keeps the cameras from all wanting the processor at once."""
@@ -63,20 +73,19 @@ class Watch:
             frame = self.stream.newest(timeout=0.5)
             self._metrics.decode_seconds.inc(time.thread_time() - spent)
             if frame:
-                self._frame_at = time.monotonic()
                 # One late turn is made up for; more are skipped.
-                due += period * max((self._frame_at - due) // period - 1, 0)
+                due += period * max((time.monotonic() - due) // period - 1, 0)
                 self._analyse(frame, due)
-                due += period
+                now, due = time.monotonic(), due + period
+                if not self._failures and frame.lag + now - frame.arrived <= MAX_LAG_SECONDS:
+                    self._coverage.add_frame(now)
+                self._frame_at = now
 
     def _analyse(self, frame: Frame, seconds: float) -> None:
         """`seconds` is the turn's time, which unlike the frame's arrival has no jitter from the network."""
         model = self._updater.active
-        if model is None:
-            self.latest, self._decided_at = (
-                Seen(seconds, frame.pixels, []),
-                time.monotonic(),
-            )  # The node has its own fault.
+        if model is None:  # The node has its own fault for that.
+            self.latest = Seen(seconds, frame.pixels, [])
             return
         try:
             detections = model.detect(frame.pixels, self.alarms.min_score(model))
@@ -87,9 +96,8 @@ class Watch:
                 self._updater.report_failure(model, str(error))
             return
         started = self.alarms.update(seconds, frame.pixels, detections, model)
-        self._decided_at = time.monotonic()
-        self._decisions.append(self._decided_at)
-        self._metrics.decision_seconds.observe(self._decided_at - frame.arrived)
+        self._decisions.append(time.monotonic())
+        self._metrics.decision_seconds.observe(self._decisions[-1] - frame.arrived)
         self.latest = Seen(seconds, frame.pixels, self.alarms.visible)
         self._failure, self._failures = "it does not answer", 0
         self._recent.add(seconds, frame.pixels)
@@ -102,19 +110,39 @@ class Watch:
         return now - self._looped_at > SILENCE_SECONDS
 
     def fault(self, now: float) -> Problem | None:
-        # Time spent in a slow detector is not the camera's silence.
-        if now - max(self._frame_at, self._decided_at) > SILENCE_SECONDS and not self.is_stuck(now):
-            kind, message = (
-                "lost",
-                f"No picture: {self.stream.error}. Check the camera, its cable and its address.",
+        is_starting = self.latest is None and not self._fault
+        if is_starting and self.stream.key_frame_wait(now) and now - self._started_at < MAX_KEY_FRAME_SECONDS:
+            self._coverage = Coverage(now)  # It stays `starting`, which does not count as watched either.
+        if self._coverage.is_enough(now):
+            self._fault, self._covered_at = None, now
+        elif not self._fault or self._coverage.is_at_limit(now):  # While it recovers, the cause stays.
+            kind, message = self._cause(now)
+            self._fault = Problem(kind=kind, message=message, camera=self.name)
+        if not self._fault and (view := self.alarms.view_fault):
+            return Problem(kind=view, message=FAULT_ADVICE[view], camera=self.name)
+        return self._fault
+
+    def _cause(self, now: float) -> tuple[str, str]:
+        """The kind and the message for a camera whose coverage is not enough."""
+        stream, kind, silence = self.stream, self._fault and self._fault.kind, now - self._frame_at
+        if self.is_stuck(now) or (self._failures and silence < SILENCE_SECONDS):
+            return "stalled", f"The detector has stalled: {self._failure}."
+        if now - stream.fell_behind_at < _RECENT_SECONDS:
+            return "too-slow", f"{_FELL_BEHIND} {_THIN_LINK}"
+        if stream.key_frame_wait(now) > _USUAL_KEY_FRAME_SECONDS:
+            return (
+                "no-key-frame",
+                "Connected, and waiting for a key frame. Have the camera send one every 2 s.",
             )
-        elif now - self._decided_at > SILENCE_SECONDS and (self._failures or self.is_stuck(now)):
-            kind, message = "stalled", f"The detector has stalled: {self._failure}."
-        elif view := self.alarms.view_fault:
-            kind, message = view, FAULT_ADVICE[view]
+        if kind == "too-slow" and self._frame_at > self._covered_at:  # It is known to pause.
+            is_silent = silence >= _RECENT_SECONDS
         else:
-            return None
-        return Problem(kind=kind, message=message, camera=self.name)
+            is_silent = silence >= SILENCE_SECONDS or stream.is_down
+        if not is_silent:
+            return "too-slow", "Too few frames to confirm a fire: the camera is slow or the node overloaded."
+        if now - stream.repeated_at < SILENCE_SECONDS:
+            return "frozen", "The same pictures come again and again. Restart the camera or its relay."
+        return "lost", f"No picture: {stream.error}. Check the camera, its cable and its address."
 
     def rate(self, now: float) -> float:
         """Frames analysed each second, lately."""
@@ -122,7 +150,9 @@ class Watch:
         return (len(recent) - 1) / max(now - recent[0], 1e-3) if recent else 0.0
 
     def warning(self, now: float) -> Problem | None:
-        """Flicker cannot be judged from too few frames."""
+        """Signs of trouble on a camera that can still alarm."""
+        if now - self.stream.fell_behind_at < 2 * _RECENT_SECONDS:
+            return Problem(kind="lag", message=f"{_FELL_BEHIND} {_THIN_LINK}", camera=self.name)
         least = self.settings.fps * (0.7 if self._is_slow else 0.5)  # Two levels, so that it does not flap
         self._is_slow = now - self._sound_since > _RATE_WINDOW_SECONDS and self.rate(now) < least
         if not self._is_slow:
