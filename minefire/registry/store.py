@@ -28,6 +28,8 @@ from minefire.registry.settings import NAME_PATTERN
 MODEL_PATH = "model"  # In a run's artifacts
 LOCK_SECONDS = 60  # The lock covers a few requests, so an older one belongs to a killed process.
 
+_HAS_PASSWORD = re.compile(r"([\w+]+:/+)?+[^/:]*:.*@")
+_WELL_FORMED_LOGIN = re.compile(r"[\w+]+://[^/?#\s\[\]]*@[^@]*")
 _CLIENT_DEFAULTS = {
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_ENABLE_PROXY_MULTIPART_DOWNLOAD": "false",  # Only the server may be able to reach its S3.
@@ -79,6 +81,11 @@ class Registry:
         if not re.match(NAME_PATTERN, name):
             raise MinefireError(f"{name!r} is not a model name: use letters, digits, `.`, `_` and `-`.")
         if uri := uri or os.environ.get("MLFLOW_TRACKING_URI"):
+            if _HAS_PASSWORD.match(uri) and not _WELL_FORMED_LOGIN.fullmatch(uri):  # MLflow would quote it.
+                raise MinefireError(
+                    "MLFLOW_TRACKING_URI is not a valid address. Percent-encode the signs in its password, "
+                    "or put that in MLFLOW_TRACKING_PASSWORD."
+                )
             return cls(name, uri)
         if Path(MOVED).is_file():
             raise MinefireError(

@@ -1,6 +1,9 @@
 import json
 import os
 
+import pytest
+
+from minefire.core.errors import MinefireError
 from support.bundles import colour_bundle
 from support.cli import minefire
 from support.node import demo_video
@@ -45,3 +48,16 @@ def test_a_workspace_has_its_data_weights_and_registry_tried(tmp_path):
     assert problems == {"Data", "Weights", "Registry"}
     assert "lost.safetensors" in findings["Weights"]["detail"]
     assert "hunter2" not in printed
+
+
+@pytest.mark.parametrize(
+    "login",
+    ["me:hunter2", "http:/me:hunter2", "http://me:hunter2/x", "http://me:x hunter2", "http://me:[hunter2]"],
+)
+def test_a_mistyped_login_in_the_registrys_address_is_not_shown(login):
+    from minefire.registry.store import Registry
+
+    with pytest.raises(MinefireError, match="not a valid address") as refusal:
+        Registry.open("model", f"{login}@127.0.0.1:{free_port()}")
+    assert "hunter2" not in str(refusal.value)
+    assert Registry.open("model", "sqlite:////home/me@site/mlflow.db").uri
