@@ -1,5 +1,6 @@
 # An edge node: `minefire edge run node.yaml`. Reference: docs/edge.md.
 # Only `model` and `cameras` are needed. ${NAME} takes a value from the environment.
+# SIGHUP (`systemctl reload minefire-edge`) applies a change without a restart.
 
 name: shaft-2
 model: models:/minefire@champion       # Or the folder of a bundle
