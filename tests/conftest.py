@@ -35,3 +35,19 @@ def tiny_bundle(demo_data, tmp_path_factory):
     done = minefire("train", "minefire-nano", "--data", demo_data, "--out", folder, *size)
     assert done.returncode == 0, done.stderr
     return folder
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Not for the whole session, as Playwright's event loop would get in the way of other tests' own."""
+    from playwright.sync_api import expect, sync_playwright
+
+    from support.servers import PATIENCE, program
+
+    expect.set_options(timeout=PATIENCE * 1000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=program("chromium"),
+            args=["--autoplay-policy=document-user-activation-required"],
+            timeout=PATIENCE * 1000,
+        )

@@ -17,6 +17,7 @@ from minefire.edge import systemd
 from minefire.edge.listener import Listener
 from minefire.edge.node import Node
 from minefire.edge.outputs.modbus import Modbus
+from minefire.edge.page.api import build_app
 from minefire.edge.page.server import PageServer
 from minefire.edge.settings import ModbusSettings, NodeSettings, PageSettings, load_settings
 from minefire.edge.status import Problem
@@ -105,7 +106,7 @@ class _Service:
         self._modbus.configure(settings.modbus, must_start)
 
     def _new_page(self, settings: PageSettings) -> PageServer:
-        page = PageServer(self._node, settings)
+        page = PageServer(build_app(self._node), settings)
         log.info("Status page: %s", page.url)
         return page
 

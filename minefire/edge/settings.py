@@ -149,19 +149,22 @@ class ModbusSettings(Section):
 
 
 class PageSettings(Section):
+    """Where a page listens, and who may open it."""
+
     main_key = "port"
 
     host: Text = "127.0.0.1"
     port: Port = 8080
     username: Text = "operator"
     password: Secret | None = None
+    accounts: ExistingFile | None = None
     certificate: ExistingFile | None = None
     key: ExistingFile | None = None
 
     @model_validator(mode="after")
     def _is_guarded(self) -> Self:
-        if self.password is None and not is_loopback(self.host):
-            raise ValueError("a page that other machines can reach needs a `password`")
+        if self.password is None and not self.accounts and not is_loopback(self.host):
+            raise ValueError("a page that other machines can reach needs a `password` or `accounts`")
         if self.password is not None and len(self.password) < MIN_PASSWORD_LENGTH:
             raise ValueError(f"`password` needs at least {MIN_PASSWORD_LENGTH} characters")
         if self.key and not self.certificate:

@@ -1,61 +1,75 @@
-"""Keeps other people, and other web sites in the operator's browser, away from the page."""
+"""Access control: logins, roles, and requests that other web sites make from an operator's browser."""
 
-import base64
-import hashlib
-import hmac
 import re
 
+from anyio import CapacityLimiter, to_thread
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from minefire.edge.setting_types import is_loopback, reveal
+from minefire.edge.page.accounts import Accounts, User
+from minefire.edge.setting_types import is_loopback
 from minefire.edge.settings import PageSettings
 
-_SAFETY_HEADERS = {
+_SECURITY_HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "default-src 'self'; base-uri 'none'; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
+_CHALLENGE = {"WWW-Authenticate": 'Basic realm="minefire", charset="UTF-8"'}
+_MAX_WAITING_LOGINS = 16
 
 
 class Guard:
+    """Middleware that refuses a request, or passes it on with `request.user` set."""
+
     def __init__(self, app: ASGIApp, settings: PageSettings) -> None:
         self._app = app
-        password = reveal(settings.password)
-        self._login = password and _digest(base64.b64encode(f"{settings.username}:{password}".encode()))
+        self._accounts = Accounts(settings)
+        self._hashing = CapacityLimiter(1)  # Wrong passwords must not take the processor from the cameras.
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def send_safely(message: Message) -> None:
+        async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_SAFETY_HEADERS)
+                MutableHeaders(scope=message).update(_SECURITY_HEADERS)
             await send(message)
 
-        await (self._refusal(scope) or self._app)(scope, receive, send_safely)
+        refusal = await self._authenticate(scope) or _authorise(scope)
+        await (refusal or self._app)(scope, receive, send_with_headers)
 
-    def _refusal(self, scope: Scope) -> Response | None:
+    async def _authenticate(self, scope: Scope) -> Response | None:
         headers = Headers(scope=scope)
-        host = headers.get("host", "")
-        if self._login:
-            scheme, _, login = headers.get("authorization", "").partition(" ")
-            is_known = scheme.lower() == "basic" and hmac.compare_digest(_digest(login.encode()), self._login)
-            if not is_known and scope["path"] != "/healthz":
-                challenge = {"WWW-Authenticate": 'Basic realm="minefire", charset="UTF-8"'}
-                return PlainTextResponse("This page needs a user name and password.", 401, challenge)
-        elif not is_loopback(re.sub(r":\d+$", "", host).strip("[]").lower()):
+        if not self._accounts.are_required:
             # Any web site can point its own name at 127.0.0.1, but cannot change this header.
-            return PlainTextResponse("Without a password, this page answers only to localhost.", 403)
-        if scope["method"] not in ("GET", "HEAD"):
-            # Another site can send JSON only after a CORS preflight, which is never granted.
-            if headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
-                return PlainTextResponse("Send Content-Type: application/json.", 415)
-            if "origin" in headers and headers["origin"].partition("://")[2] != host:
-                return PlainTextResponse("Requests from other sites are refused.", 403)
+            if not is_loopback(re.sub(r":\d+$", "", headers.get("host", "")).strip("[]").lower()):
+                return PlainTextResponse("Without a password, this page answers only to localhost.", 403)
+            scope["user"] = User()
+            return None
+        if scope["path"] == "/healthz":
+            scope["user"] = User(role="viewer")
+            return None
+        scheme, _, login = headers.get("authorization", "").partition(" ")
+        if scheme.lower() != "basic":
+            return PlainTextResponse("This page needs a user name and password.", 401, _CHALLENGE)
+        if not (user := self._accounts.recognise(login)):
+            if self._hashing.statistics().tasks_waiting >= _MAX_WAITING_LOGINS:
+                return PlainTextResponse("Too many logins at once. Try again.", 429)
+            user = await to_thread.run_sync(self._accounts.verify, login, limiter=self._hashing)
+        scope["user"] = user
+        return None if user else PlainTextResponse("Wrong password or user name.", 401, _CHALLENGE)
+
+
+def _authorise(scope: Scope) -> Response | None:
+    headers = Headers(scope=scope)
+    if scope["method"] in ("GET", "HEAD"):
         return None
-
-
-def _digest(login: bytes) -> bytes:
-    """Of one length, so that comparing it gives nothing away."""
-    return hashlib.sha256(login).digest()
+    if scope["user"].role != "operator":
+        return PlainTextResponse("A viewer cannot do this.", 403)
+    # Another site can send JSON only after a CORS preflight, which is never granted.
+    if headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
+        return PlainTextResponse("Send Content-Type: application/json.", 415)
+    if "origin" in headers and headers["origin"].partition("://")[2] != headers.get("host"):
+        return PlainTextResponse("Requests from other sites are refused.", 403)
+    return None

@@ -1,4 +1,4 @@
-"""Serves the page from a thread of the node."""
+"""Serves a page from a thread."""
 
 import asyncio
 import ssl
@@ -7,12 +7,11 @@ import time
 from typing import cast
 
 import uvicorn
+from starlette.types import ASGIApp
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from minefire.core.errors import MinefireError
 from minefire.edge.listener import listen
-from minefire.edge.node import Node
-from minefire.edge.page.api import build_app
 from minefire.edge.page.guard import Guard
 from minefire.edge.settings import PageSettings
 from minefire.edge.workers import Stop
@@ -44,10 +43,10 @@ class _Connection(H11Protocol):
 class PageServer:
     """Uvicorn on the page's port."""
 
-    def __init__(self, node: Node, settings: PageSettings) -> None:
+    def __init__(self, app: ASGIApp, settings: PageSettings) -> None:
         """Takes the port and the certificate at once, so that a mistake stops the node from starting."""
         config = uvicorn.Config(
-            Guard(build_app(node), settings),
+            Guard(app, settings),
             ssl_certfile=settings.certificate,
             ssl_keyfile=settings.key,
             ws="none",

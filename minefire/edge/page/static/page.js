@@ -1,199 +1,145 @@
-// Everything from the node is set as text, never as markup.
+// The page of one node, or of a whole site: both servers give an overview with a list of nodes.
 
-const POLL_MS = 1000;
-const VIEW_MS = 500;
-const TIMEOUT_MS = 5000;
-const ALARMS_PER_PAGE = 10;
-const EVENTS_SHOWN = 20;
+import { describeAlarm, isSounding, showOpenAlarms } from "./alarms.js";
+import { call } from "./api.js";
+import { showBanner } from "./banner.js";
+import { describeCamera, refreshPictures, showCameras } from "./cameras.js";
+import { $, capitalised, counted, fullTime, joined, setText, showRows } from "./dom.js";
+import { refreshHistory } from "./history.js";
+import { refreshMaskPicture } from "./masks.js";
+import { withoutJumps } from "./pointer.js";
+import { setSound } from "./sound.js";
 
-const $ = (selector, root = document) => root.querySelector(selector);
-const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
-const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
-const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
-const onCamera = ({ camera, message }) => (camera ? `${camera}: ${message}` : message);
-const clock = new Intl.DateTimeFormat(undefined, {
-  month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23",
-});
+const TICKS_FOR_HISTORY = 4;
 
-let alarmsShown = ALARMS_PER_PAGE;
-let lastContact;
+let overview = { name: "minefire", nodes: [] };
+let view = overview;
 
-function setText(selector, text, root) {
-  const element = $(selector, root);
-  if (element.textContent !== text) element.textContent = text;
+// With an `error`, the overview is the last one that arrived.
+function describe(error) {
+  const nodes = overview.nodes.map((node) => ({
+    ...node,
+    error: error ?? node.error,
+    api: overview.is_site ? `api/nodes/${encodeURIComponent(node.name)}` : "api",
+    prefix: overview.is_site ? `${node.name} / ` : "",
+  }));
+  const known = nodes.filter((node) => node.status);
+  const cameras = known.flatMap((node) => node.status.cameras.map((camera) => describeCamera(node, camera)));
+  const alarms = known.flatMap((node) => [
+    ...node.status.cameras.flatMap((camera) => camera.alarms.map((alarm) => [camera.name, alarm])),
+    ...node.status.ended_alarms.map((alarm) => [alarm.camera, alarm]),
+  ].map(([camera, alarm]) => describeAlarm(node, camera, node.records[alarm.id], alarm)));
+  return { ...overview, error, nodes, cameras, alarms };
 }
 
-// Rows are kept between polls, so that a click, the focus and the pictures survive.
-function showRows(list, template, items, keyOf, fill) {
-  const unused = new Map([...list.children].map((row) => [row.dataset.key, row]));
-  items.forEach((item, index) => {
-    const key = keyOf(item);
-    const row = unused.get(key) ?? $(template).content.firstElementChild.cloneNode(true);
-    unused.delete(key);
-    row.dataset.key = key;
-    if (list.children[index] !== row) list.insertBefore(row, list.children[index] ?? null);
-    fill(row, item);
+function problemsOf(node, list, level) {
+  return (node.error ? [] : node.status[list]).map(({ camera, kind, message }) => ({
+    level,
+    key: `${level}/${node.name}/${camera}/${kind}`,
+    message: joined([joined([node.prefix && node.name, camera], " / "), message], ": "),
+  }));
+}
+
+function showProblems({ error, nodes, cameras }) {
+  const silent = nodes.filter((node) => node.error && !error).map((node) => ({
+    level: "fault",
+    key: `silent/${node.name}`,
+    message: `${node.name}: No contact${node.last_contact ? ` since ${fullTime(node.last_contact)}` : ""}. ${node.error}`,
+  }));
+  const mutes = cameras.filter((camera) => camera.mutedUntil).map((camera) => ({
+    level: "muted",
+    key: `muted/${camera.key}`,
+    message: joined([`${camera.name}: No alarms until ${camera.mutedUntil}`, camera.mute?.reason, camera.mute?.by]),
+  }));
+  const unlisted = nodes.filter(({ status }) => status?.ended_alarm_count > status?.ended_alarms.length).map((node) => ({
+    level: "warning",
+    key: `unlisted/${node.name}`,
+    message: `${node.name}: ${node.status.ended_alarm_count} ended alarms are not acknowledged. The newest are shown.`,
+  }));
+  const faults = nodes.flatMap((node) => problemsOf(node, "faults", "fault"));
+  const warnings = nodes.flatMap((node) => problemsOf(node, "warnings", "warning"));
+  const problems = [...silent, ...faults, ...mutes, ...unlisted, ...warnings];
+  showRows($("#problems"), "#problem", problems, (row, { level, message }) => {
+    row.dataset.state = level;
+    setText(".tag", capitalised(level), row);
+    setText(".message", message, row);
   });
-  unused.forEach((row) => row.remove());
 }
 
-async function call(path, options = {}) {
-  // Relative to the origin, as fetch refuses an address that holds the login.
-  const url = new URL(`api/${path}`, location.origin + location.pathname);
-  const reply = await fetch(url, { ...options, signal: AbortSignal.timeout(TIMEOUT_MS) });
-  if (!reply.ok) throw new Error(await reply.text());
-  return reply.status === 204 ? null : reply.json();
+function describeModel({ status, lags }) {
+  if (!status?.model.name) return status ? "No model" : "";
+  const { name, engine, follows, waiting } = status.model;
+  const alias = follows.match(/^models:.*@(.*)/)?.[1] ?? "champion";
+  const comparison = lags === null ? "not compared with the registry" : `${lags ? "is not" : "is"} the ${alias}`;
+  return joined([name, overview.is_site ? comparison : engine, waiting && `${waiting} waits for the alarm to end`]);
 }
 
-async function post(path, body = {}) {
-  const headers = { "Content-Type": "application/json" };
-  try {
-    await call(path, { method: "POST", headers, body: JSON.stringify(body) });
-    $("#refusal").hidden = true;
-  } catch (error) {
-    setText("#refusal", `That did not reach the node: ${error.message}`);
-    $("#refusal").hidden = false;
-  }
-  refresh();
+function fillNode(row, node) {
+  const cameras = node.status?.cameras ?? [];
+  const watched = cameras.filter((camera) => camera.state === "watching").length;
+  const isFaulty = node.error || node.status.faults.length || watched < cameras.length;
+  row.dataset.state = view.alarms.some((alarm) => alarm.node.name === node.name) ? "alarm" : isFaulty ? "fault" : "ok";
+  row.classList.toggle("lags", Boolean(node.lags));
+  setText(".name", node.name, row);
+  setText(".tag", node.error ? "No contact" : `Watching ${watched} of ${cameras.length}`, row);
+  setText(".model", describeModel(node), row);
 }
 
-function showBanner(state, headline, detail) {
-  $("#banner").dataset.state = state;
-  setText("#headline", headline);
-  setText("#detail", detail);
-  document.title = `${headline} · ${$("#node").textContent}`;
-}
-
-function showSummary({ cameras, faults }) {
-  const names = (chosen) => chosen.map((camera) => camera.name).join(", ");
-  const alarming = cameras.filter((camera) => camera.alarms.length);
-  const unwatched = cameras.filter((camera) => camera.state !== "watching");
-  const muted = cameras.filter((camera) => camera.muted_seconds);
-  const alarms = cameras.flatMap((camera) => camera.alarms);
-  const unacknowledged = alarms.filter((alarm) => !alarm.acknowledged);
-  if (alarms.length) {
-    const labels = [...new Set(alarms.map((alarm) => alarm.label))].sort().join(" and ");
-    showBanner("alarm", `${capitalised(labels)} alarm`, names(alarming) + (unacknowledged.length ? "" : " · acknowledged"));
-  } else if (unwatched.length) {
-    showBanner("fault", faults.length ? "Fault" : "Starting", `Not watching ${names(unwatched)}`);
-  } else if (muted.length) {
-    showBanner("muted", "Muted", `No alarms will come from ${names(muted)}`);
-  } else {
-    showBanner("ok", "No alarm", `Watching ${counted(cameras.length, "camera")}`);
-  }
-  $("#acknowledge").hidden = !unacknowledged.length;
-  $("#acknowledge").onclick = () => unacknowledged.forEach((alarm) => post(`alarms/${alarm.id}/acknowledge`));
-}
-
-function showModels({ model, shadow }) {
-  const waiting = model.waiting ? ` · ${model.waiting} waits for the alarm to end` : "";
-  setText("#model", model.name ? `${model.name} · ${model.engine}${waiting}` : "No model");
+function showShadow(shadow) {
   $("#shadow").hidden = !shadow?.model.name;
-  if (shadow) {
-    setText("#shadow", `In shadow: ${shadow.model.name}. It differs on ${shadow.frames_that_differ} of `
-      + `${counted(shadow.frames, "frame")}. Alarms by both: ${shadow.alarms_by_both}, by the active model `
-      + `only: ${shadow.alarms_by_active_only}, by the shadow only: ${shadow.alarms_by_shadow_only}.`);
-  }
+  if (!shadow) return;
+  setText("#shadow", `In shadow: ${shadow.model.name}. It differs on ${shadow.frames_that_differ} of `
+    + `${counted(shadow.frames, "frame")}. Alarms by both: ${shadow.alarms_by_both}, by the active model `
+    + `only: ${shadow.alarms_by_active_only}, by the shadow only: ${shadow.alarms_by_shadow_only}.`);
 }
 
-function fillProblem(row, problem) {
-  row.dataset.state = problem.level;
-  setText(".tag", capitalised(problem.level), row);
-  setText(".message", onCamera(problem), row);
+function show(error) {
+  view = describe(error);
+  const { name, user, is_site, nodes, cameras, alarms } = view;
+  setSound(alarms.some(isSounding));
+  withoutJumps(() => {
+    showBanner(view);
+    document.body.classList.toggle("site", Boolean(is_site));
+    document.body.classList.toggle("viewer", user?.role === "viewer");
+    setText("#name", name);
+    setText("#user", user?.name ? joined([user.name, user.role !== user.name && user.role], ", ") : "");
+    showOpenAlarms(alarms);
+    showProblems(view);
+    showCameras(cameras);
+    if (is_site) {
+      showRows($("#nodes"), "#node", nodes.map((node) => ({ ...node, key: node.name })), fillNode);
+    } else if (nodes.length) {
+      setText("#model", describeModel(nodes[0]));
+      showShadow(nodes[0].status.shadow);
+    }
+  });
 }
 
-function describeCamera({ alarms, state, muted_seconds }) {
-  if (alarms.length) return ["alarm", capitalised(alarms.map((alarm) => alarm.label).join(" and "))];
-  if (state !== "watching") return ["fault", capitalised(state)];
-  return muted_seconds ? ["muted", `Muted for ${Math.ceil(muted_seconds / 60)} min`] : ["ok", "Watching"];
-}
-
-function fillCamera(card, camera) {
-  const path = `cameras/${encodeURIComponent(camera.name)}`;
-  const [state, label] = describeCamera(camera);
-  const isMuted = camera.muted_seconds > 0;
-  card.dataset.state = state;
-  card.dataset.view = `api/${path}/live.jpg`;
-  setText(".name", camera.name, card);
-  setText(".tag", label, card);
-  setText(".rate", `${camera.fps.toFixed(1)} fps`, card);
-  setText(".cover", { lost: "No picture", stalled: "Not analysed" }[camera.state] ?? "", card);
-  setText(".mute", isMuted ? "Unmute" : "Mute", card);
-  $("img", card).alt = `Live view of ${camera.name}`;
-  $("select", card).hidden = isMuted;
-  $(".mute", card).onclick = () => {
-    if (camera.alarms.length && !confirm(`Muting ${camera.name} ends its alarm, for the PLC too. Go on?`)) return;
-    post(`${path}/mute`, { minutes: isMuted ? 0 : Number($("select", card).value) });
-  };
-}
-
-function fillAlarm(row, record) {
-  const { id, label, camera, time } = record.event;
-  const image = $("img", row);
-  row.classList.toggle("open", record.is_open);
-  setText(".title", `${capitalised(label)} on ${camera}`, row);
-  setText(".when", `${clock.format(new Date(time))} · ${record.is_open ? "ongoing" : "ended"}`, row);
-  if (record.has_snapshot && image.hidden) {
-    image.src = $(".snapshot", row).href = `api/alarms/${id}/boxes.jpg`;
-    image.hidden = false;
-  }
-  $(".clip", row).href = `api/alarms/${id}/clip.mp4`;
-  $(".clip", row).hidden = !record.has_clip;
-  for (const button of row.querySelectorAll("button")) {
-    const { verdict } = button.dataset;
-    button.setAttribute("aria-pressed", record.verdict === verdict);
-    button.onclick = () => post(`alarms/${id}/mark`, { verdict });
-  }
-}
-
-function fillEvent(row, { event }) {
-  setText("time", clock.format(new Date(event.time)), row);
-  setText(".message", onCamera(event), row);
-}
-
-async function refresh() {
+async function refreshOverview() {
   try {
-    const paths = ["status", `alarms?limit=${alarmsShown + 1}`, `events?limit=${EVENTS_SHOWN}`];
-    const [status, alarms, events] = await Promise.all(paths.map((path) => call(path)));
-    const problems = [
-      ...status.faults.map((problem) => ({ ...problem, level: "fault" })),
-      ...status.warnings.map((problem) => ({ ...problem, level: "warning" })),
-    ];
-    const idOf = (record) => record.event.id;
-    setText("#node", status.node);
-    showSummary(status);
-    showModels(status);
-    showRows($("#problems"), "#problem", problems, ({ camera, kind }) => `${camera}/${kind}`, fillProblem);
-    showRows($("#cameras"), "#camera", status.cameras, (camera) => camera.name, fillCamera);
-    showRows($("#alarms"), "#alarm", alarms.records.slice(0, alarmsShown), idOf, fillAlarm);
-    showRows($("#events"), "#event", events.records, idOf, fillEvent);
-    $("#older").hidden = alarms.records.length <= alarmsShown;
-    document.body.classList.remove("unreachable");
-    lastContact = new Date();
+    overview = await call("api/overview");
+    show();
   } catch (error) {
     // Whatever went wrong, an old "No alarm" must not stay on the screen.
-    console.warn(error);
-    document.body.classList.add("unreachable");
-    const since = lastContact ? ` since ${clock.format(lastContact)}` : "";
-    showBanner("fault", "No contact with the node", `Nothing is known of its cameras${since}`);
+    show(error.message || "No answer.");
   }
 }
 
-function refreshViews() {
-  for (const card of document.hidden ? [] : $("#cameras").children) {
-    const image = $("img", card);
-    image.onload = () => (image.hidden = false);
-    image.onerror = () => (image.hidden = true);
-    if (image.complete) image.src = `${card.dataset.view}?at=${Date.now()}`;
-  }
+// One request of each kind at a time, so that answers cannot arrive out of order.
+function oneAtATime(refresh) {
+  let running;
+  return () => (running ??= refresh().finally(() => (running = null)));
 }
 
-$("#older").onclick = () => {
-  alarmsShown += ALARMS_PER_PAGE;
-  refresh();
+const pollOverview = oneAtATime(refreshOverview);
+const pollHistory = oneAtATime(() => refreshHistory(() => view));
+const pollBoth = () => pollOverview().then(pollHistory);
+let ticks = 0;
+
+new Worker("timer.js").onmessage = () => {
+  ++ticks % TICKS_FOR_HISTORY || document.hidden ? pollOverview() : pollBoth();
+  refreshPictures();
+  refreshMaskPicture();
 };
-setInterval(refreshViews, VIEW_MS);
-for (;;) {
-  await refresh();
-  await sleep(POLL_MS);
-}
+addEventListener("acted", pollBoth);
+pollBoth();
