@@ -4,17 +4,33 @@ import logging
 import os
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
+from pydantic import SecretStr
+
 from minefire.core.errors import MinefireError
+from minefire.core.settings import validated
+from minefire.edge.settings import PageSettings
+from minefire.edge.workers import Workers
+from minefire.fleet.site_page import serving_site
+from minefire.fleet.status import HashOf
 from minefire.pipeline.processes.children import child_process
-from minefire.pipeline.processes.environment import FOLDER, credentials, installation_path, pool_name
+from minefire.pipeline.processes.environment import (
+    ADMIN,
+    FOLDER,
+    PASSWORD,
+    credentials,
+    installation_path,
+    pool_name,
+)
 from minefire.pipeline.processes.servers import (
     MLFLOW_STORE,
     PREFECT_HOME,
     Address,
     Server,
+    check_access,
     running_servers,
     served_addresses,
 )
@@ -28,7 +44,7 @@ log = logging.getLogger(__name__)
 RESTART_SECONDS = 5
 
 
-def serve(params: Params, mlflow: Address, prefect: Address) -> None:
+def serve(params: Params, mlflow: Address, prefect: Address, page: Address, hash_of: HashOf) -> None:
     """Runs until it is interrupted or a server stops."""
     name, has_own_store = params.registry.name, bool(os.environ.get(MLFLOW_STORE))
     os.environ.pop("MLFLOW_TRACKING_URI", None)  # Runs must publish to the registry that is served here.
@@ -36,6 +52,8 @@ def serve(params: Params, mlflow: Address, prefect: Address) -> None:
         Registry.open(name, create=True)
     log.info("Starting MLflow and Prefect.")
     with running_servers(mlflow, prefect) as servers:
+        if params.fleet.nodes:
+            check_access(page)
         os.environ.update(served_addresses() | credentials(), PREFECT_HOME=str(PREFECT_HOME.absolute()))
         if has_own_store and Path(DATABASE).exists() and not Path(MOVED).exists():
             with Registry.open(name) as server:
@@ -45,12 +63,28 @@ def serve(params: Params, mlflow: Address, prefect: Address) -> None:
         deploy(params)
         when = params.retraining
         schedule = f"`{when.cron}` ({when.timezone})" if when.cron else "on request only"
-        print(
-            f"MLflow:   {mlflow.page}\nVersions: {mlflow.page}/#/models/{name}\n"
-            f"Prefect:  {prefect.page}\nRetrains: {schedule}\nCtrl-C stops it.",
-            flush=True,
-        )
-        _keep_working(pool_name("workspace", name), Path.cwd(), servers)
+        with _site_page(params, page, hash_of) as threads:
+            print(
+                f"MLflow:   {mlflow.page}\nVersions: {mlflow.page}/#/models/{name}\n"
+                f"Prefect:  {prefect.page}\n"
+                f"Site:     {page.page if params.fleet.nodes else 'no page, as fleet.nodes is empty'}\n"
+                f"Retrains: {schedule}\nCtrl-C stops it.",
+                flush=True,
+            )
+            _keep_working(pool_name("workspace", name), Path.cwd(), [*servers, threads])
+
+
+@contextmanager
+def _site_page(params: Params, address: Address, hash_of: HashOf) -> Iterator[Workers]:
+    if not params.fleet.nodes:
+        yield Workers()
+        return
+    password = os.environ.get(PASSWORD)
+    login = {"username": ADMIN, "password": SecretStr(password)} if password else {}
+    place = {"host": address.host, "port": address.port, "accounts": params.fleet.accounts}
+    page = validated(PageSettings, login | place, "params.yaml: fleet")
+    with serving_site(params.fleet, page, Path.cwd(), params.registry.name, hash_of) as threads:
+        yield threads
 
 
 def work(kind: str, folder: Path) -> None:
@@ -69,7 +103,7 @@ def work(kind: str, folder: Path) -> None:
     _keep_working(pool_name(kind), folder)
 
 
-def _keep_working(pool: str, folder: Path, servers: Sequence[Server] = ()) -> None:
+def _keep_working(pool: str, folder: Path, servers: Sequence[Server | Workers] = ()) -> None:
     command = [sys.executable, "-P", "-m", "prefect", "worker", "start", "--pool", pool, "--type", "process"]
     command += ["--limit", "1", "--install-policy", "never"]
     settings = {

@@ -83,6 +83,7 @@ services:
     ports:
       - "${LISTEN_ADDRESS:-127.0.0.1}:5000:5000"
       - "${LISTEN_ADDRESS:-127.0.0.1}:4200:4200"
+      - "${LISTEN_ADDRESS:-127.0.0.1}:8090:8090"
     volumes:
       - ${WORKSPACE:?set WORKSPACE to a folder that minefire init made}:/workspace
       - cache:/home/minefire/.cache

@@ -58,9 +58,9 @@ def collect(
 ) -> Collected:
     """A node that is down is listed in the result, and the others are still collected."""
     collector = _Collector(workspace, classes)
-    for name, address in settings.nodes.items():
+    for name in settings.nodes:
         try:
-            with connect(address, settings.ca_file and workspace / settings.ca_file) as node:
+            with connect(settings, name, workspace) as node:
                 collector.collect_from(name, node)
         except MinefireError as error:
             log.warning("%s: %s", name, error)

@@ -20,7 +20,7 @@ class Extent(IntEnum):
 
 
 def covered_by_mark(alarm: ListedRecord, alarms: Iterable[ListedRecord]) -> Extent:
-    """A false smoke alarm says nothing about a flame that raised its own alarm in the same picture."""
+    """A false alarm says nothing about a fire that raised its own alarm in the same picture."""
     if alarm.verdict != "false":
         return Extent.CLIP if alarm.verdict else Extent.NOTHING
     event = alarm.event
@@ -33,7 +33,7 @@ def covered_by_mark(alarm: ListedRecord, alarms: Iterable[ListedRecord]) -> Exte
             not other.ended or event.time <= other.ended + margin
         )
 
-    if any(is_near(other, _SAME_MOMENT) and other.event.label != event.label for other in maybe_real):
+    if any(is_near(other, _SAME_MOMENT) for other in maybe_real):
         return Extent.NOTHING
     return Extent.SNAPSHOT if any(is_near(other, _SAME_CLIP) for other in maybe_real) else Extent.CLIP
 

@@ -22,3 +22,4 @@ class FleetSettings(Settings):
 
     nodes: Annotated[dict[Name, NodeAddress], BeforeValidator(lambda nodes: nodes or {})] = {}
     ca_file: Path | None = None
+    accounts: Path | None = Field(None, description="The file of those who may open the site's page")

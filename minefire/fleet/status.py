@@ -15,7 +15,9 @@ from minefire.fleet.settings import FleetSettings
 from minefire.fleet.state_file import StateFile
 from minefire.runtime.locate import FOLLOWED_ALIAS
 
-_AT_ONCE = 32
+NODES_AT_ONCE = 32
+
+HashOf = Callable[[str, str], str]  # The hash of the registry's bundle, from a model's name and an alias
 
 log = logging.getLogger(__name__)
 
@@ -38,21 +40,18 @@ class _Contacts(StateFile):
     nodes: dict[str, NodeReport] = {}
 
 
-def fleet_status(
-    settings: FleetSettings, workspace: Path, hash_of: Callable[[str, str], str]
-) -> list[NodeReport]:
-    """`hash_of(name, alias)` gives the hash of the bundle that the registry has under that alias."""
+def fleet_status(settings: FleetSettings, workspace: Path, hash_of: HashOf) -> list[NodeReport]:
     file = workspace / ".minefire/fleet-contacts.json"
     known = _Contacts.load(file).nodes
 
     def ask(name: str) -> NodeReport:
         try:
-            with connect(settings.nodes[name], settings.ca_file and workspace / settings.ca_file) as node:
+            with connect(settings, name, workspace) as node:
                 return NodeReport(name=name, status=node.status(), last_contact=datetime.now(UTC))
         except MinefireError as error:
             return known.get(name, NodeReport(name=name)).model_copy(update={"error": str(error)})
 
-    with ThreadPoolExecutor(_AT_ONCE) as pool:
+    with ThreadPoolExecutor(NODES_AT_ONCE) as pool:
         reports = list(pool.map(ask, settings.nodes))
     _Contacts(nodes={report.name: report for report in reports}).save(file)
     models = [(report, report.status.model) for report in reports if report.status]
@@ -64,7 +63,7 @@ def fleet_status(
     return reports
 
 
-def _expected_hash(follows: str, hash_of: Callable[[str, str], str]) -> str | None:
+def _expected_hash(follows: str, hash_of: HashOf) -> str | None:
     alias = FOLLOWED_ALIAS.fullmatch(follows)
     try:
         return hash_of(alias[1], alias[2]) if alias else None

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from minefire.edge.status import AlarmStatus, CameraStatus
 from minefire.fleet.status import NodeReport
 
 _HEADINGS = ("NODE", "STATE", "MODEL", "ALIAS", "CAMERAS", "LAST CONTACT")
@@ -23,7 +24,7 @@ def _row(report: NodeReport) -> tuple[str, ...]:
     if not (status and report.last_contact):
         return report.name, "NO CONTACT", "-", "-", "-", "never"
     watching = sum(camera.state == "watching" for camera in status.cameras)
-    state = "ALARM" if status.alarms else "ok" if status.is_watching else "FAULT"
+    state = "ALARM" if status.alarms or status.ended_alarms else "ok" if status.is_watching else "FAULT"
     return (
         report.name,
         "NO CONTACT" if report.error else state,
@@ -38,10 +39,27 @@ def _notes(report: NodeReport) -> list[str]:
     if report.error or not report.status:
         return [str(report.error)]
     status = report.status
-    notes = [f"{camera.name}: {alarm.label} alarm" for camera in status.cameras for alarm in camera.alarms]
-    notes += [f"{camera.name}: muted" for camera in status.cameras if camera.muted_seconds]
+    notes = [_alarm(camera.name, alarm) for camera in status.cameras for alarm in camera.alarms]
+    notes += [_alarm(str(alarm.camera), alarm) for alarm in status.ended_alarms]
+    if (unlisted := status.ended_alarm_count - len(status.ended_alarms)) > 0:
+        notes.append(f"{unlisted} more alarms ended and are not acknowledged")
+    notes += [_mute(camera) for camera in status.cameras if camera.muted_seconds]
     for problem in (*status.faults, *status.warnings):
         notes.append(f"{problem.camera}: {problem.message}" if problem.camera else problem.message)
     if status.model.waiting:
         notes.append(f"{status.model.waiting} waits for an alarm to end")
     return notes
+
+
+def _alarm(camera: str, alarm: AlarmStatus) -> str:
+    state = "acknowledged" if alarm.acknowledged else "not acknowledged"
+    parts = (f"{camera}: {alarm.label} alarm", "ended" if alarm.ended else None, state, alarm.reason)
+    return ", ".join(filter(None, parts))
+
+
+def _mute(camera: CameraStatus) -> str:
+    mute = camera.mute
+    details = (
+        (f"until {mute.until.astimezone():%F %T}", mute.by and f"by {mute.by}", mute.reason) if mute else ()
+    )
+    return ", ".join(filter(None, (f"{camera.name}: muted", *details)))

@@ -15,6 +15,7 @@ from minefire.pipeline.workspace import PARAMS, SCRATCH, STAGES, TEMPLATE
 _DVC_FILES = {"dvcignore": Path(".dvcignore"), "config": Path(".dvc/config")}
 _GITIGNORE = (
     "/outputs/\n/.minefire/\n/.dvc/cache/\n/.dvc/tmp/\n/.dvc/config.local\n/mlflow.db*\n/mlartifacts/\n"
+    "/state/fleet-events.db*\n"
 )
 
 

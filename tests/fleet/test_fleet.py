@@ -113,6 +113,7 @@ def test_marks_become_negatives_drafts_and_gate_clips(node, fleet, tmp_path):
         (alarm(-5, "fire"), Extent.NOTHING),
         (alarm(5, "fire", "true"), Extent.NOTHING),
         (alarm(-50, "fire", "true"), Extent.SNAPSHOT),
+        (alarm(-5, "smoke"), Extent.NOTHING),
         (alarm(40, "smoke"), Extent.SNAPSHOT),
         (alarm(0, "fire", "false"), Extent.CLIP),
         (alarm(0, "fire", camera="portal"), Extent.CLIP),

@@ -1,7 +1,8 @@
-"""`minefire fleet status` and `minefire fleet collect`."""
+"""`minefire fleet status`, `collect` and `report`, and `minefire account`."""
 
+from datetime import datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -14,6 +15,9 @@ app = typer.Typer()
 group = typer.Typer(no_args_is_help=True, help="Look after the nodes that params.yaml lists.")
 app.add_typer(group, name="fleet")
 
+_DATES = ["%Y-%m-%d", "%Y-%m-%dT%H:%M"]
+_REPORT_DAYS = 30
+
 
 @group.command()
 def status(as_json: JsonFlag = False) -> None:
@@ -21,7 +25,7 @@ def status(as_json: JsonFlag = False) -> None:
     from minefire.fleet.status import fleet_status
     from minefire.fleet.table import describe_fleet
 
-    reports = fleet_status(_params().fleet, Path.cwd(), _registered_hash)
+    reports = fleet_status(_params().fleet, Path.cwd(), registered_hash)
     if as_json:
         print_json([report.model_dump(mode="json") for report in reports])
     else:
@@ -47,6 +51,51 @@ def collect(as_json: JsonFlag = False) -> None:
     raise typer.Exit(1 if collected.unreachable or collected.skipped else 0)
 
 
+@group.command()
+def report(
+    since: Annotated[
+        datetime | None,
+        typer.Option(formats=_DATES, help=f"In local time. Default: {_REPORT_DAYS} days before --until."),
+    ] = None,
+    until: Annotated[
+        datetime | None, typer.Option(formats=_DATES, help="The first moment that is left out. Default: now.")
+    ] = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="For the page and the CSV files.")] = Path(
+        "fleet-report"
+    ),
+    as_json: JsonFlag = False,
+) -> None:
+    """Report alarms, answers, mutes and unwatched time. Exits with 1 if a node could not be reached."""
+    import sys
+    from dataclasses import asdict
+
+    from minefire.fleet.report import site_report
+
+    end = min(until or datetime.max, datetime.now())
+    start = since or end - timedelta(days=_REPORT_DAYS)
+    result = site_report(_params().fleet, Path.cwd(), start.astimezone(), end.astimezone())
+    result.write(out)
+    for name, error in result.unreachable.items():
+        print(f"{name}: its latest events are missing. {error}", file=sys.stderr)
+    if as_json:
+        print_json(asdict(result))
+    else:
+        print(f"{result.summary}\n{out / 'report.html'}")
+    raise typer.Exit(1 if result.unreachable else 0)
+
+
+@app.command()
+def account(
+    name: str,
+    role: Annotated[Literal["viewer", "operator"], typer.Option(help="A viewer cannot act.")] = "viewer",
+) -> None:
+    """Ask for a password, and print a line for the accounts file of a node's or a site's page."""
+    from minefire.edge.page.accounts import account_line
+
+    password = typer.prompt("Password", hide_input=True, confirmation_prompt=True, err=True)
+    print(account_line(name, role, password))
+
+
 def _params() -> "Params":
     from minefire.core.errors import MinefireError
     from minefire.pipeline.settings import load_params
@@ -61,7 +110,7 @@ def _params() -> "Params":
     return params
 
 
-def _registered_hash(name: str, alias: str) -> str:
+def registered_hash(name: str, alias: str) -> str:
     from minefire.registry.store import Registry
 
     with Registry.open(name) as registry:

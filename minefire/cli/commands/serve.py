@@ -16,8 +16,10 @@ def serve(
     ] = "127.0.0.1",
     mlflow_port: Annotated[int, typer.Option(min=1, max=65535)] = 5000,
     prefect_port: Annotated[int, typer.Option(min=1, max=65535)] = 4200,
+    page_port: Annotated[int, typer.Option(min=1, max=65535, help="Of the page for fleet.nodes.")] = 8090,
 ) -> None:
-    """Start MLflow, Prefect and a worker for this workspace, and retrain on its schedule."""
+    """Start MLflow, Prefect, a worker and the site's page for this workspace, and retrain on its schedule."""
+    from minefire.cli.commands.fleet import registered_hash
     from minefire.flows.serve import serve as serve_workspace
     from minefire.pipeline.processes.children import exit_on_termination
     from minefire.pipeline.processes.servers import Address
@@ -27,7 +29,8 @@ def serve(
     require_workspace()
     exit_on_termination()
     with suppress(KeyboardInterrupt):
-        serve_workspace(load_params(PARAMS), Address(host, mlflow_port), Address(host, prefect_port))
+        mlflow, prefect, page = (Address(host, port) for port in (mlflow_port, prefect_port, page_port))
+        serve_workspace(load_params(PARAMS), mlflow, prefect, page, registered_hash)
 
 
 @app.command()

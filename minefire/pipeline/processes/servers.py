@@ -139,7 +139,7 @@ def check_access(*addresses: Address) -> None:
         except OSError as error:
             raise MinefireError(
                 f"Cannot listen on {address.host}, port {address.port}: {error.strerror}. "
-                "Choose another with --host, --mlflow-port or --prefect-port."
+                "Choose another with --host, --mlflow-port, --prefect-port or --page-port."
             ) from None
 
 
