@@ -13,6 +13,7 @@ MAX_BAD_SHARE = 0.05
 
 # In a workspace, these are read without being listed.
 FLEET_SOURCE = Path("data/fleet")
+FLEET_REVIEW = Path("data/fleet-review")  # Not a source: drafts wait here for a person.
 CLIPS = Path("clips")
 
 Unlabelled = Literal["set-aside", "negative"]

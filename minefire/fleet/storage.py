@@ -8,10 +8,9 @@ from minefire.core.detections import Detection
 from minefire.core.files import write_atomically
 from minefire.core.images import encode_jpeg
 from minefire.data.frame_store import FrameStore
-from minefire.data.settings import CLIPS, FLEET_SOURCE
+from minefire.data.settings import CLIPS, FLEET_REVIEW, FLEET_SOURCE
 from minefire.video.reader import read_frames
 
-REVIEW = Path("data/fleet-review")  # Not a source: drafts wait here for a person.
 FRAMES_PER_CLIP = 7
 
 
@@ -29,7 +28,7 @@ class SampleStorage:
 
     def __init__(self, workspace: Path, classes: Sequence[str]) -> None:
         self._training = FrameStore(workspace / FLEET_SOURCE, classes)
-        self._review = FrameStore(workspace / REVIEW, classes)
+        self._review = FrameStore(workspace / FLEET_REVIEW, classes)
         self._clips = workspace / CLIPS
 
     def add_negatives(self, scene: str, frames: Sequence[bytes]) -> None:

@@ -294,6 +294,7 @@ UNREAD = {
     "results.json": '[{"image_id": 1, "bbox": [1, 2, 30, 40], "score": 0.5}]',
     "via.json": '{"a.jpg123": {"filename": "a.jpg", "regions": []}}',
     "output.manifest": '{"source-ref": "a.jpg", "bounding-box": {}}',
+    "_annotations.txt": "",
     "train_list.txt": "a.jpg 1,2,30,40,0",
     "annotations.zip": b"PK",
     "train.tfrecord": b"\0",

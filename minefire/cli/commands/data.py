@@ -1,6 +1,7 @@
 """`minefire data`: check, convert and harvest."""
 
 import logging
+import shlex
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -125,7 +126,4 @@ def harvest(
             kept = f"{tally.pop('frames', 0)} frames from {tally.pop('events', 0)} events"
             print(f"{video}: {kept}" + "".join(f", {count} {kind}" for kind, count in tally.items() if count))
     if not fire_free:
-        drafts = (
-            f"Correct each draft in {out / 'model-labelled'} and move it" if bundle else "Save YOLO labels"
-        )
-        print(f"{drafts} to {out / 'labels'}. An empty file there marks a frame that shows nothing.")
+        print(f"Next, to label them: minefire review export {shlex.quote(str(out))} --out TASK")

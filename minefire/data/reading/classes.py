@@ -36,7 +36,9 @@ class ClassMatcher:
         self.match = cache(lambda name: exact.get(_plain(name)) or by_meaning.get(canonical(name)))
 
 
-def explain_unknown(source: SourceSettings, classes: Sequence[str], first_uses: Mapping[str, str]) -> str:
+def explain_unknown(
+    source: SourceSettings, classes: Sequence[str], first_uses: Mapping[str, str], is_source: bool = True
+) -> str:
     """The error for classes that need mapping, with the lines to add."""
     lines, proposed = [], dict(source.class_map)
     for name, place in first_uses.items():
@@ -47,18 +49,16 @@ def explain_unknown(source: SourceSettings, classes: Sequence[str], first_uses: 
             lines.append(f"{place}: the class {name!r} is not one of {', '.join(classes)}.")
             proposed[name] = next(iter(difflib.get_close_matches(_plain(name), classes, 1, 0.75)), "CLASS")
     options = " ".join(f"--map {shlex.quote(f'{name}={to}')}" for name, to in proposed.items())
-    return "\n".join(
-        [
-            *lines,
-            f"Map each to {', '.join(classes)} or {DROP}. On the command line, add",
-            f"  {options}",
+    lines += [f"Map each to {', '.join(classes)} or {DROP}. On the command line, add", f"  {options}"]
+    if is_source:
+        lines += [
             "In a workspace, give the source these lines in params.yaml, under data.sources:",
             f"    - path: {json.dumps(source.path, ensure_ascii=False)}",
             "      class_map:",
             *(f"        {json.dumps(name, ensure_ascii=False)}: {to}" for name, to in proposed.items()),
             "To learn it as a class of its own, add it to --classes, or to data.classes in params.yaml.",
         ]
-    )
+    return "\n".join(lines)
 
 
 def check_alarm_roles(classes: Sequence[str], alarming: Sequence[str], quiet: Sequence[str]) -> None:

@@ -120,7 +120,7 @@ def read_source(settings: SourceSettings, classes: Sequence[str], root: Path, na
         if is_empty_draft:
             continue
         kept.append(row)
-        scene, split, false_alarm = scenes.get(image, (None, None, False))
+        scene, split, false_alarm, _ = scenes.get(image, (None, None, False, None))
         origin = (split or splits.get(image), scene or None, false_alarm)
         described = (source.name, image, width, height, brightness, sha256.decode())
         source.items.append(SourceImage(*described, boxes, class_ids, draft, *origin))

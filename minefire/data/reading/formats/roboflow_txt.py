@@ -21,6 +21,8 @@ def is_roboflow_txt(file: str) -> bool:
 def read_roboflow_txt(
     text: str, file: str, found: FoundLabels, name_files: list[NameFile], mapped: Collection[str]
 ) -> None:
+    if not text.strip():
+        raise LabelError("is empty, as after a failed download")
     class_ids = ClassIds(name_files, dirname(file), mapped)
     found.class_names.update(name for each in class_ids.files for name in each.names.values())
     for line, content in enumerate(text.splitlines(), 1):

@@ -8,7 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 from minefire.core.errors import MinefireError
 from minefire.data.dataset import Split
 from minefire.data.reading.formats.split_lists import MAX_LIST_BYTES
-from minefire.data.reading.labels import LabelError
+from minefire.data.reading.labels import LabelError, number
 from minefire.data.reading.listing import Listing, fold, split_of_folder
 from minefire.data.reading.table import parse_table
 
@@ -22,6 +22,7 @@ class SceneRow(NamedTuple):
     scene: str  # May be empty
     split: Split | None
     false_alarm: bool = False
+    draft_score: float | None = None  # The highest confidence in the image's draft
 
 
 def declared_scenes(listing: Listing, notes: list[str]) -> dict[str, SceneRow]:
@@ -76,7 +77,10 @@ def parse_scene_table(text: str) -> dict[str, SceneRow]:
     rows: dict[str, SceneRow] = {}
     for row in parse_table(text, "image", "scene"):
         if row.get("image"):
-            _add_row(rows, row["image"], SceneRow(row.get("scene", ""), _split(row), _is_false_alarm(row)))
+            score = number(row["draft_score"], "a `draft_score`") if row.get("draft_score") else None
+            _add_row(
+                rows, row["image"], SceneRow(row.get("scene", ""), _split(row), _is_false_alarm(row), score)
+            )
     return rows
 
 

@@ -1,0 +1,1 @@
+"""Sends drafts to a labelling tool, and takes confirmed labels back."""
