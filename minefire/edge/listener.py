@@ -43,9 +43,10 @@ class Listener(Generic[Section]):
         self._name, self._make, self._workers = name, make, workers
         self._settings: Section | None = None
         self._error: str | None = None
+        self._work: Callable[[Stop], None] | None = None
 
-    def configure(self, settings: Section | None, must_start: bool = True) -> None:
-        """With `must_start`, a mistake such as a port in use raises MinefireError."""
+    def bind(self, settings: Section | None, must_start: bool = True) -> None:
+        """Takes the port for `serve`. With `must_start`, a port in use raises MinefireError."""
         if settings == self._settings:
             return
         self._workers.stop(_STOP_SECONDS, self._name)
@@ -53,13 +54,17 @@ class Listener(Generic[Section]):
         if settings is None:
             return
         try:
-            work = self._make(settings).run
+            self._work = self._make(settings).run
         except MinefireError as error:
             if must_start and not isinstance(error, TransientError):
                 raise
-            self._error, work = str(error), partial(self._keep_trying, settings)
+            self._error, self._work = str(error), partial(self._keep_trying, settings)
         self._settings = settings
-        self._workers.start(self._name, work)
+
+    def serve(self) -> None:
+        if self._work:
+            self._workers.start(self._name, self._work)
+            self._work = None
 
     def warnings(self) -> list[Problem]:
         error = self._error

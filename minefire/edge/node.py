@@ -16,7 +16,6 @@ from minefire.core.settings import validated
 from minefire.edge.cameras.masks import DrawnMasks
 from minefire.edge.cameras.watch import SILENCE_SECONDS, Watch
 from minefire.edge.events.journal import Journal
-from minefire.edge.events.problems import record_problems
 from minefire.edge.events.recordings import Recorder
 from minefire.edge.metrics import Metrics
 from minefire.edge.outputs.delivery import Delivery, output_names
@@ -59,26 +58,28 @@ class Node:
             self._record_model,
         )
         self._shadow: Shadow | None = None
-        self._boot()
         self.watches = {name: self._new_watch(name, camera) for name, camera in settings.cameras.items()}
         self._started_at = self._saved_at = self.ticked_at = time.monotonic()
-        self.status = self._look(self._started_at)
+        self.status = self._current_status(self._started_at)
 
     @property
     def model(self) -> Model | None:
         return self._updater.active
 
     def start(self) -> None:
+        self._boot()
         self._close_leftovers()
         self._record_start()
+        self._started_at = time.monotonic()
         self._workers.start("updates", self._follow(self._updater))
         self._workers.start("recordings", self.recorder.run)
-        self._workers.start("alive", self._note_alive)
+        self._workers.start("alive", self._save_last_alive)
         self._workers.start("pruning", self._prune)
         for name in self.watches:
             self._start_watch(name)
         self._delivery.configure(self.settings)
         self._restart_shadow(None)
+        self.tick()
 
     def check_reload(self, settings: NodeSettings) -> None:
         """Raises MinefireError if `reload` could not take these settings whole."""
@@ -116,11 +117,11 @@ class Node:
         """Everything that is judged by the clock, so that it is judged even when no frame comes."""
         self._updater.swap(during_alarm=bool(self._cameras_holding_update()))
         now = time.monotonic()
-        self.status, self.ticked_at = self._look(now), now
-        self._delivery.show(self.status)
+        self.status, self.ticked_at = self._current_status(now), now
+        self._delivery.set_status(self.status)
         starting = [camera.name for camera in self.status.cameras if camera.state == "starting"]
-        record_problems(self.journal, "fault_started", self.status.faults, starting)
-        record_problems(self.journal, "warning_started", self.status.warnings)
+        self.journal.record_problems("fault_started", self.status.faults, starting)
+        self.journal.record_problems("warning_started", self.status.warnings)
         if now - self._saved_at > _SAVE_AGAIN_SECONDS:
             self._saved_at = now
             self.journal.save()
@@ -206,7 +207,7 @@ class Node:
         message = f"Node started, minefire {minefire.__version__}"
         self.journal.add("node_started", message, cameras=tuple(self.watches), last_alive=last_alive)
 
-    def _note_alive(self, stop: Stop) -> None:
+    def _save_last_alive(self, stop: Stop) -> None:
         """A power cut leaves no `node_stopped`, so the next start says when the node was last up."""
         while not stop.is_set():
             with suppress(OSError):  # The journal reports a broken disk.
@@ -228,7 +229,7 @@ class Node:
             if any(not alarm.marked_false for alarm in watch.alarms.status())
         ]
 
-    def _look(self, now: float) -> NodeStatus:
+    def _current_status(self, now: float) -> NodeStatus:
         faults = {name: watch.fault(now) for name, watch in self.watches.items()}
         cameras = [self._camera_status(watch, now, faults[name]) for name, watch in self.watches.items()]
         # Read after the cameras, so that an alarm which ends in between is not missed.
@@ -240,7 +241,7 @@ class Node:
             model=self._updater.status(),
             shadow=self._shadow.status() if self._shadow else None,
             cameras=cameras,
-            faults=[fault for fault in (self._lack_of_model(now), *faults.values()) if fault],
+            faults=[fault for fault in (self._model_fault(now), *faults.values()) if fault],
             warnings=self._warnings(now),
             undelivered=self.journal.undelivered(),
             ended_alarms=[record.alarm_status() for record in ended],
@@ -257,7 +258,7 @@ class Node:
             }
         )
 
-    def _lack_of_model(self, now: float) -> Problem | None:
+    def _model_fault(self, now: float) -> Problem | None:
         trouble = self._updater.trouble
         if self._updater.active or not (trouble or now - self._started_at > SILENCE_SECONDS):
             return None

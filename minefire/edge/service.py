@@ -4,6 +4,7 @@ import fcntl
 import logging
 import os
 import signal
+import socket
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,7 +14,6 @@ import cv2
 
 from minefire.core.allocator import return_freed_memory
 from minefire.core.errors import MinefireError
-from minefire.edge import systemd
 from minefire.edge.listener import Listener
 from minefire.edge.node import Node
 from minefire.edge.outputs.modbus import Modbus
@@ -68,10 +68,14 @@ class _Service:
     def run(self, signals: set[int]) -> None:
         node, is_clean = self._node, False
         try:
-            self._listen(node.settings)
+            # A port in use must be found before the model starts, or it would count as the model's crash.
+            self._page.bind(node.settings.page)
+            self._modbus.bind(node.settings.modbus)
             node.start()
+            self._page.serve()
+            self._modbus.serve()
             self._workers.start("memory", _trim_memory)
-            systemd.notify("READY=1")
+            _notify_systemd("READY=1")
             while signals <= {signal.SIGHUP}:
                 if signal.SIGHUP in signals:
                     signals.discard(signal.SIGHUP)
@@ -79,11 +83,11 @@ class _Service:
                 self._workers.check()
                 node.tick()
                 if not node.is_stuck():
-                    systemd.notify("WATCHDOG=1")
+                    _notify_systemd("WATCHDOG=1")
                 time.sleep(_TICK_SECONDS)
-            systemd.notify("STOPPING=1")
+            _notify_systemd("STOPPING=1")
             is_clean = True
-            self._say_goodbye()
+            self._report_stop()
         finally:
             self._workers.stop(_STOP_SECONDS)
             node.close(is_clean)
@@ -102,8 +106,10 @@ class _Service:
             self._node.reload(settings)
 
     def _listen(self, settings: NodeSettings, must_start: bool = True) -> None:
-        self._page.configure(settings.page, must_start)
-        self._modbus.configure(settings.modbus, must_start)
+        self._page.bind(settings.page, must_start)
+        self._page.serve()
+        self._modbus.bind(settings.modbus, must_start)
+        self._modbus.serve()
 
     def _new_page(self, settings: PageSettings) -> PageServer:
         page = PageServer(build_app(self._node), settings)
@@ -117,7 +123,7 @@ class _Service:
         refusal = [Problem(kind="settings", message=self._refusal)] if self._refusal else []
         return [*refusal, *self._page.warnings(), *self._modbus.warnings()]
 
-    def _say_goodbye(self) -> None:
+    def _report_stop(self) -> None:
         journal = self._node.journal
         journal.add("node_stopped", "Node stopped: nothing is being watched")
         deadline = time.monotonic() + _LAST_DELIVERY_SECONDS
@@ -128,3 +134,16 @@ class _Service:
 def _trim_memory(stop: Stop) -> None:
     while not stop.wait(_TRIM_SECONDS):
         return_freed_memory()
+
+
+def _notify_systemd(message: str) -> None:
+    """See sd_notify(3). Does nothing outside systemd."""
+    address = os.environ.get("NOTIFY_SOCKET")
+    if not address:
+        return
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
+        channel.setblocking(False)
+        try:
+            channel.sendto(message.encode(), f"\0{address[1:]}" if address.startswith("@") else address)
+        except OSError as error:
+            log.warning("systemd did not take %s: %s", message, error.strerror)

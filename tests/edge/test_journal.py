@@ -12,7 +12,6 @@ from minefire.edge.events import database, outbox
 from minefire.edge.events import journal as journal_module
 from minefire.edge.events.event import Query
 from minefire.edge.events.journal import Journal
-from minefire.edge.events.problems import record_problems
 from minefire.edge.events.recordings import Recorder
 from minefire.edge.settings import RecordingSettings
 from minefire.edge.status import Problem
@@ -205,11 +204,11 @@ def test_memory_does_not_grow_with_the_history(tmp_path, monkeypatch):
 def test_a_fault_is_told_once_and_outlasts_a_restart(journal, tmp_path):
     lost, covered = (Problem(kind=kind, message=kind, camera="belt") for kind in ("lost", "covered"))
     for _ in range(2):
-        record_problems(journal, "fault_started", [lost])
+        journal.record_problems("fault_started", [lost])
     journal = reopened(tmp_path)
-    record_problems(journal, "fault_started", [], undecided=["belt"])
-    record_problems(journal, "fault_started", [covered])
-    record_problems(journal, "fault_started", [])
+    journal.record_problems("fault_started", [], undecided=["belt"])
+    journal.record_problems("fault_started", [covered])
+    journal.record_problems("fault_started", [])
     assert drain(journal) == ["lost", "covered", "Cleared: lost", "Cleared: covered"]
 
 

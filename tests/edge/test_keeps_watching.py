@@ -3,12 +3,15 @@
 import os
 import resource
 import socket
+from datetime import UTC, datetime, timedelta
 from http.server import SimpleHTTPRequestHandler
 
+import httpx
 import pytest
 
 from minefire.core.bundle import bundle_hash
 from minefire.edge import listener
+from minefire.edge import node as node_module
 from minefire.edge.events.journal import Journal
 from minefire.edge.listener import Listener, listen
 from minefire.edge.node import Node
@@ -59,7 +62,8 @@ def test_modbus_listens_once_its_address_is_there(monkeypatch):
     monkeypatch.setattr(listener, "_RETRY_SECONDS", 0.05)
     port, hosts, workers = free_port(), [UNASSIGNED], Workers()
     modbus = Listener("modbus", lambda _: Modbus(ModbusSettings(host=hosts[-1], port=port), None), workers)
-    modbus.configure("settings")
+    modbus.bind("settings")
+    modbus.serve()
     assert "Check the network link" in modbus.warnings()[0].message
     hosts.append("127.0.0.1")
     wait_until(lambda: not modbus.warnings(), "the port")
@@ -117,6 +121,12 @@ def test_a_reload_touches_only_what_changed_and_a_bad_file_nothing(tmp_path, bun
         assert [found["camera"] for found in status["ended_alarms"]] == ["gone"]
         assert not {"settings", "modbus"} & {warning["kind"] for warning in status["warnings"]}
 
+        node.reload(page=node.settings["page"] | {"password": "a new password"})
+        node.wait_for(lambda: node.log.count("Settings reloaded") == 2, "the reload")
+        logins = (None, ("operator", "a new password"))
+        replies = [httpx.get(f"{node.url}/api/status", auth=login, timeout=120) for login in logins]
+        assert [reply.status_code for reply in replies] == [401, 200]
+
 
 def test_masks_apply_with_no_new_connection_and_drawn_ones_outlast_a_restart(tmp_path, bundle, fire_video):
     def settings(**belt):
@@ -142,3 +152,19 @@ def test_masks_apply_with_no_new_connection_and_drawn_ones_outlast_a_restart(tmp
     again = Node(settings(), Workers(), list)
     assert [len(watch.alarms.settings.masks) for watch in again.watches.values()] == [0, 1]
     assert [record.event.by for record in again.journal.records() if record.event.masks] == ["ann"]
+
+
+def test_a_running_node_deletes_what_is_older_than_history_days(tmp_path, bundle, calm_video, monkeypatch):
+    monkeypatch.setattr(node_module, "_PRUNE_SECONDS", 0.05)
+    settings = NodeSettings(model=str(bundle), state=tmp_path, cameras={"a": str(calm_video)}, history_days=7)
+    node = Node(settings, workers := Workers(), list)
+    old, recent = (
+        node.journal.add("node_stopped", "", time=datetime.now(UTC) - timedelta(days)).event.id
+        for days in (8, 6)
+    )
+    node.start()
+    try:
+        wait_until(lambda: not node.journal.get(old), "the pruning")
+    finally:
+        workers.stop(60)
+    assert node.journal.get(recent)

@@ -112,6 +112,7 @@ def test_a_second_node_says_what_clashes(node, change, words):
     assert result.returncode == 1
     assert words in result.stderr
     assert "Traceback" not in result.stderr
+    assert not (node.folder / "other/models").exists()  # The clash does not count against the model.
 
 
 def test_replay_uses_a_cameras_masks(tmp_path, bundle, fire_video):

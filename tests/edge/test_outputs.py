@@ -11,12 +11,13 @@ from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
 from minefire.edge.events.journal import Journal
-from minefire.edge.outputs import courier as courier_module
-from minefire.edge.outputs.courier import Courier
+from minefire.edge.outputs import sender as sender_module
 from minefire.edge.outputs.delivery import Delivery
+from minefire.edge.outputs.sender import Sender
 from minefire.edge.outputs.webhook import Webhook
 from minefire.edge.settings import NodeSettings, WebhookSettings
 from minefire.edge.workers import Workers
+from support.cameras import self_signed
 from support.node import running_node
 from support.servers import free_port, http_server, mosquitto, wait_until
 
@@ -35,12 +36,12 @@ def test_the_webhook_retries_in_order_and_one_refused_event_holds_up_no_other(jo
 
     ids = {message: journal.add("model_changed", message).event.id for message in "abc"}
     with http_server(Receiver) as url:
-        courier = Courier("out", Webhook(WebhookSettings(url=f"{url}/hunter2", token="key")).send, journal)
-        (workers := Workers()).start("out", courier.run)
+        sender = Sender("out", Webhook(WebhookSettings(url=f"{url}/hunter2", token="key")).send, journal)
+        (workers := Workers()).start("out", sender.run)
         wait_until(lambda: journal.undelivered() == {"out": 1}, "the deliveries")
         workers.stop(60)
     assert received == [(message, ids[message], "Bearer key") for message in "aabc"]
-    assert [warning.message for warning in courier.warnings()] == [
+    assert [warning.message for warning in sender.warnings()] == [
         "Events are waiting: the webhook answers with status 422."
     ]
 
@@ -122,7 +123,7 @@ def delivering(folder, **output):
 
 
 def test_a_slow_webhook_is_a_warning_and_an_alarm_passes_its_backlog(tmp_path, monkeypatch):
-    monkeypatch.setattr(courier_module, "LATE_SECONDS", 0.1)
+    monkeypatch.setattr(sender_module, "LATE_SECONDS", 0.1)
     received, released = [], threading.Event()
 
     class Receiver(BaseHTTPRequestHandler):
@@ -160,6 +161,23 @@ def test_what_the_brokers_rules_deny_is_not_delivered(tmp_path):
 
 
 @pytest.mark.slow
+def test_a_brokers_certificate_is_checked_and_the_topic_can_be_set(tmp_path):
+    broker = mosquitto(tmp_path / "broker", acl="topic write mine/test/#\n")
+    certificate, key = self_signed(broker.folder)
+    with (broker.folder / "mosquitto.conf").open("a") as configuration:
+        configuration.write(f"certfile {certificate}\nkeyfile {key}\n")
+    mqtt = {"url": f"mqtts://127.0.0.1:{broker.port}", "topic": "mine"}
+    with broker:
+        with delivering(tmp_path, mqtt=mqtt) as (journal, warnings):
+            journal.add("alarm_started", "alarm")
+            wait_until(lambda: "certificate" in warnings().get("mqtt", ""), "the warning")
+            assert journal.undelivered() == {"mqtt": 1}
+        with delivering(tmp_path, mqtt=mqtt | {"ca_file": certificate}) as (journal, warnings):
+            journal.add("alarm_started", "alarm")
+            wait_until(lambda: journal.undelivered() == {"mqtt": 0}, "the delivery")
+
+
+@pytest.mark.slow
 def test_two_nodes_with_one_name_say_so_and_both_deliver(tmp_path):
     with (
         mosquitto(tmp_path / "broker") as broker,
@@ -183,8 +201,9 @@ def test_two_nodes_with_one_name_say_so_and_both_deliver(tmp_path):
 @pytest.mark.slow
 def test_a_broker_without_mqtt_5_still_gets_the_events(tmp_path):
     def copy(source, target):
-        while data := source.recv(4096):
-            target.sendall(data)
+        with suppress(OSError):
+            while data := source.recv(4096):
+                target.sendall(data)
 
     class OldBroker(BaseRequestHandler):
         """Refuses version 5 as the 3.1.1 standard says, and passes the rest to Mosquitto."""
@@ -193,7 +212,7 @@ def test_a_broker_without_mqtt_5_still_gets_the_events(tmp_path):
             if b"MQTT\x05" in (connect := self.request.recv(4096)):
                 self.request.sendall(b"\x20\x02\x00\x01")
                 return
-            with socket.create_connection(("127.0.0.1", broker.port)) as upstream, suppress(OSError):
+            with socket.create_connection(("127.0.0.1", broker.port)) as upstream:
                 upstream.sendall(connect)
                 threading.Thread(target=copy, args=(upstream, self.request), daemon=True).start()
                 copy(self.request, upstream)

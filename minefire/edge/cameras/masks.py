@@ -7,17 +7,14 @@ from pydantic import BaseModel, ValidationError
 from minefire.alarms.settings import Polygon
 from minefire.core.errors import MinefireError
 from minefire.core.files import write_atomically
-from minefire.core.formats import refuse_newer_format
+from minefire.core.formats import parse_versioned
 from minefire.edge.status import Problem
 
 FORMAT_VERSION = 1
 
 
-class _Version(BaseModel):
+class _Stored(BaseModel):
     format_version: int = FORMAT_VERSION
-
-
-class _Stored(_Version):
     cameras: dict[str, tuple[Polygon, ...]] = {}
 
 
@@ -29,9 +26,7 @@ class DrawnMasks:
         self._cameras: dict[str, tuple[Polygon, ...]] = {}
         self._is_unreadable = False
         try:
-            content = path.read_bytes()
-            refuse_newer_format(_Version.model_validate_json(content).format_version, FORMAT_VERSION, path)
-            self._cameras = _Stored.model_validate_json(content).cameras
+            self._cameras = parse_versioned(_Stored, path.read_bytes(), FORMAT_VERSION, path).cameras
         except (FileNotFoundError, NotADirectoryError):
             pass
         except (OSError, ValidationError):

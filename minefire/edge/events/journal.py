@@ -7,11 +7,11 @@ their storage and nothing else. Their order is that of arrival, never that of th
 import logging
 import threading
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from minefire.core.errors import TransientError
 from minefire.edge.events.database import DISK_ERRORS, DamagedError, Database
@@ -92,6 +92,26 @@ class Journal:
             record.marked_by, record.marked_at = (by, datetime.now(UTC)) if verdict else (None, None)
             message = f"Alarm marked {verdict}" if verdict else "Mark cleared"
             self._follow_up(record, "alarm_marked", message, by=by, verdict=verdict)
+
+    def record_problems(
+        self,
+        type: Literal["fault_started", "warning_started"],
+        problems: Iterable[Problem],
+        undecided: Collection[str | None] = (),
+    ) -> None:
+        """Starts the new problems and ends those that are gone, including any from before a restart.
+
+        The problems of `undecided` cameras stay as they are.
+        """
+        present = {(problem.camera, problem.kind): problem for problem in problems}
+        known = {(record.event.camera, record.event.label): record for record in self.still_open(type)}
+        # New ones first: when one fault gives way to another, a receiver never sees the camera as healthy.
+        for key, problem in present.items():
+            if key not in known:
+                self.add(type, problem.message, camera=problem.camera, label=problem.kind)
+        for (camera, kind), record in known.items():
+            if (camera, kind) not in present and camera not in undecided:
+                self.end(record, f"Cleared: {kind}")
 
     def get(self, event_id: str) -> Record | None:
         """May read the disk."""

@@ -4,7 +4,7 @@ import contextlib
 import queue
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,13 +32,13 @@ _SHARE_FOR_NEWEST = 0.5  # Of the cap, so that there is time to look at an alarm
 class RecentFrames:
     """A camera's last seconds as small JPEGs, so that memory stays flat."""
 
-    def __init__(self, seconds: float) -> None:
+    def __init__(self, seconds: Callable[[], float]) -> None:
         self._seconds = seconds
         self.frames: tuple[tuple[float, bytes], ...] = ()  # Replaced whole, so any thread may read it
 
     def add(self, seconds: float, frame: Pixels) -> None:
         small = resize_long_side(frame, min(CLIP_SIZE, max(frame.shape[:2])))
-        kept = [entry for entry in self.frames if entry[0] >= seconds - self._seconds]
+        kept = [entry for entry in self.frames if entry[0] >= seconds - self._seconds()]
         self.frames = (*kept, (seconds, encode_jpeg(small, _CLIP_QUALITY)))
 
 
@@ -86,7 +86,7 @@ class Recorder:
         return ListedRecord(**dict(record), has_snapshot=has_snapshot, has_clip=has_clip, clip=clip)
 
     def recent_frames(self) -> RecentFrames:
-        return RecentFrames(max(self.settings.seconds_before, self.settings.seconds_after))
+        return RecentFrames(lambda: max(self.settings.seconds_before, self.settings.seconds_after))
 
     def record(self, event_id: str, seconds: float, frame: Pixels, recent: RecentFrames) -> None:
         self._recording.add(event_id)

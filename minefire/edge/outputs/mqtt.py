@@ -3,6 +3,7 @@
 import json
 import logging
 import ssl
+import sys
 import threading
 import time
 import uuid
@@ -39,9 +40,11 @@ class Mqtt:
         self._trust = (
             ssl.create_default_context(cafile=settings.ca_file) if "mqtts:" in self._url.lower() else None
         )
-        self._instance = uuid.uuid4().hex[:8]  # Tells this node's messages from those of a namesake
+        self._instance = uuid.uuid4().hex[
+            :8
+        ]  # Tells this node's messages from those of another with its name
         self._protocol = MQTTProtocolVersion.MQTTv5
-        self.has_namesake = self._reconnect = False
+        self.has_duplicate_name = self._reconnect = False
         self._connected = threading.Event()
         self._connected_at = 0.0
         self._short_connections = 0
@@ -84,7 +87,7 @@ class Mqtt:
             kind = MinefireError if reason == "Payload format invalid" else TransientError
             raise kind(self._denial("events", reason))
 
-    def show(self, status: NodeStatus) -> None:
+    def set_status(self, status: NodeStatus) -> None:
         """Sets the summary, which is published whenever it changes."""
         unacknowledged = [alarm for alarm in (*status.alarms, *status.ended_alarms) if not alarm.acknowledged]
         cameras = {
@@ -112,7 +115,7 @@ class Mqtt:
         ]
         if error := self._error:
             warnings = [Problem(kind="mqtt", message=f"Events are waiting: {error}.")]
-        if self.has_namesake:
+        if self.has_duplicate_name:
             message = (
                 f"Another node is also named {self._node}, and overwrites this one's MQTT state. "
                 "Give each its own `name`, and reload both."
@@ -121,12 +124,16 @@ class Mqtt:
         return warnings
 
     def _new_client(self) -> Client:
-        # A broker drops a client when another connects with its id, so namesakes each take their own.
-        client_id = f"minefire-{self._node}" + (f"-{self._instance}" if self.has_namesake else "")
+        # A broker drops a client when another connects with its id, so duplicates each take their own.
+        client_id = f"minefire-{self._node}" + (f"-{self._instance}" if self.has_duplicate_name else "")
         client = Client(CallbackAPIVersion.VERSION2, client_id=client_id, protocol=self._protocol)
         client.username_pw_set(self._settings.username, reveal(self._settings.password))
         client.will_set(
-            f"{self._topic}/availability", "offline", 1, True, self._signed(PacketTypes.WILLMESSAGE)
+            f"{self._topic}/availability",
+            "offline",
+            1,
+            True,
+            self._instance_properties(PacketTypes.WILLMESSAGE),
         )
         client.reconnect_delay_set(1, 5)
         client.on_connect, client.on_publish, client.on_message = (
@@ -142,7 +149,7 @@ class Mqtt:
         client.connect_async(str(address.hostname), port, _KEEPALIVE_SECONDS)
         return client
 
-    def _signed(self, packet_type: int) -> Properties | None:
+    def _instance_properties(self, packet_type: int) -> Properties | None:
         if self._protocol != MQTTProtocolVersion.MQTTv5:
             return None
         properties = Properties(packet_type)
@@ -169,7 +176,7 @@ class Mqtt:
 
     def _publish_retained(self, topic: str, payload: str) -> MQTTMessageInfo:
         return self._client.publish(
-            f"{self._topic}/{topic}", payload, 1, True, self._signed(PacketTypes.PUBLISH)
+            f"{self._topic}/{topic}", payload, 1, True, self._instance_properties(PacketTypes.PUBLISH)
         )
 
     def _denial(self, topic: str, reason: ReasonCode) -> str:
@@ -200,11 +207,17 @@ class Mqtt:
 
     def _on_message(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
         sender = dict(getattr(message.properties, "UserProperty", ())).get("instance", self._instance)
-        if sender != self._instance and not self.has_namesake:
-            self.has_namesake = self._reconnect = True
+        if sender != self._instance and not self.has_duplicate_name:
+            self.has_duplicate_name = self._reconnect = True
 
     def _on_failure(self, *_: Any) -> None:
-        self._error = f"no connection to the broker at {self._url}"
+        cause = sys.exception()  # paho calls this while it handles the error, and does not pass it.
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            self._error = (
+                f"the certificate of {self._url} is not trusted: {cause.verify_message}. Set `ca_file`"
+            )
+        else:
+            self._error = f"no connection to the broker at {self._url}"
 
     def _on_loss(self, *_: Any) -> None:
         was_connected = self._connected.is_set()

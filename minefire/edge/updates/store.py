@@ -11,7 +11,7 @@ from pathlib import Path
 from pydantic import BaseModel, Field, ValidationError
 
 from minefire.core.files import write_atomically
-from minefire.core.formats import refuse_newer_format
+from minefire.core.formats import parse_versioned
 
 FORMAT_VERSION = 1
 MAX_STRIKES = 3
@@ -19,20 +19,17 @@ MAX_STRIKES = 3
 log = logging.getLogger(__name__)
 
 
-class Stored(BaseModel):
+class StoredModel(BaseModel):
     """A model on the node's disk."""
 
     name: str
     bundle_hash: str = Field(pattern=r"^[0-9a-f]{64}$")
 
 
-class _Version(BaseModel):
+class _State(BaseModel):
     format_version: int = FORMAT_VERSION
-
-
-class _State(_Version):
-    current: Stored | None = None
-    last_good: Stored | None = None
+    current: StoredModel | None = None
+    last_good: StoredModel | None = None
     # Models on trial, and how often each was started without a clean end. A model that crashes the
     # whole process cannot report it, so the strike is written first.
     strikes: dict[str, int] = {}
@@ -48,7 +45,7 @@ class ModelStore:
     def bundle_folder(self, bundle_hash: str) -> Path:
         return self._folder / bundle_hash / "bundle"  # A download's parts lie beside it.
 
-    def bootable(self) -> list[Stored]:
+    def bootable(self) -> list[StoredModel]:
         """Best first. A model that has struck out is still better than none."""
         stored = [entry for entry in (self._state.current, self._state.last_good) if entry]
         return sorted(stored, key=lambda entry: self.has_struck_out(entry.bundle_hash))
@@ -67,11 +64,11 @@ class ModelStore:
         del self._state.strikes[bundle_hash]
         self._save()
 
-    def forgive(self) -> None:
+    def reset_strikes(self) -> None:
         self._state.strikes = dict.fromkeys(self._state.strikes, 0)
         self._save()
 
-    def make_current(self, entry: Stored) -> None:
+    def make_current(self, entry: StoredModel) -> None:
         state = self._state
         if state.current and state.current.bundle_hash != entry.bundle_hash:
             is_good = not self.is_on_trial(state.current.bundle_hash)
@@ -80,7 +77,7 @@ class ModelStore:
         state.current = entry
         self._save()
 
-    def tidy(self, wanted: str) -> None:
+    def remove_unused(self, wanted: str) -> None:
         """Removes every model but the wanted one and the two that can be booted."""
         kept = {wanted, *(entry.bundle_hash for entry in self.bootable())}
         unwanted = [path for path in self._folder.glob("*") if path != self._file and path.name not in kept]
@@ -93,11 +90,7 @@ class ModelStore:
 
     def _read(self) -> _State:
         try:
-            content = self._file.read_bytes()
-            refuse_newer_format(
-                _Version.model_validate_json(content).format_version, FORMAT_VERSION, self._file
-            )
-            return _State.model_validate_json(content)
+            return parse_versioned(_State, self._file.read_bytes(), FORMAT_VERSION, self._file)
         except (FileNotFoundError, NotADirectoryError):
             return _State()
         except (ValidationError, OSError):

@@ -14,7 +14,7 @@ from minefire.edge.settings import RegistrySettings
 from minefire.edge.status import ModelStatus
 from minefire.edge.updates.model import Model, ModelFailedError
 from minefire.edge.updates.sources import Offer, open_source
-from minefire.edge.updates.store import MAX_STRIKES, ModelStore, Stored
+from minefire.edge.updates.store import MAX_STRIKES, ModelStore, StoredModel
 from minefire.edge.workers import BackOff, Stop
 
 TRIAL_SECONDS = 60  # A model that has served this long is one to go back to.
@@ -41,7 +41,7 @@ class Updater:
         self._lock = threading.RLock()  # Guards the store and the swap; never held while a model loads.
         self._polling = threading.Lock()
         self._scratch: TemporaryDirectory[str] | None = None
-        self._going_back = threading.Lock()
+        self._rolling_back = threading.Lock()
         self._waiting: Model | None = None
         self._active_since = 0.0
         self._refused: str | None = None
@@ -52,7 +52,7 @@ class Updater:
 
     def follow(self, follows: str, registry: RegistrySettings | None) -> None:
         """The present model serves until the new source's is ready."""
-        self._follows, self._ask = follows, open_source(follows, registry)
+        self._follows, self._source = follows, open_source(follows, registry)
 
     def boot(self) -> None:
         """Starts a stored model, with no network."""
@@ -65,8 +65,8 @@ class Updater:
         """Polls at once when the source changes, and else at the interval that `every` gives."""
         asked, asked_at = None, 0.0
         while not stop.is_set():
-            if asked is not self._ask or time.monotonic() - asked_at >= every():
-                asked = self._ask
+            if asked is not self._source or time.monotonic() - asked_at >= every():
+                asked = self._source
                 with self._polling:  # After a reload, an earlier thread may still be downloading.
                     self.poll()
                 asked_at = time.monotonic()
@@ -75,7 +75,7 @@ class Updater:
     def poll(self) -> None:
         """Makes the source's model ready. `swap` puts it into service."""
         try:
-            offer = self._ask()
+            offer = self._source()
         except (MinefireError, OSError) as error:
             self.trouble = str(error)
             return
@@ -105,7 +105,7 @@ class Updater:
 
     def report_failure(self, model: Model, reason: str) -> None:
         """Goes back to the last good model, even during an alarm: the failed one sees nothing."""
-        with self._going_back:
+        with self._rolling_back:
             with self._lock:
                 if model is not self.active:
                     return
@@ -121,7 +121,7 @@ class Updater:
     def close(self) -> None:
         """A clean stop shows that no model on trial has crashed the node."""
         with self._lock:
-            self._store.forgive()
+            self._store.reset_strikes()
 
     def status(self) -> ModelStatus:
         active, waiting = self.active, self._waiting
@@ -138,7 +138,7 @@ class Updater:
         with self._lock:
             if self._waiting and self._waiting.bundle_hash != offer.bundle_hash:
                 self._waiting = None
-            self._store.tidy(offer.bundle_hash)
+            self._store.remove_unused(offer.bundle_hash)
             is_loaded = offer.bundle_hash in [
                 model.bundle_hash for model in (self.active, self._waiting) if model
             ]
@@ -177,7 +177,7 @@ class Updater:
             shutil.rmtree(self._store.bundle_folder(offer.bundle_hash), ignore_errors=True)
             raise
 
-    def _load_stored(self, entry: Stored) -> Model | None:
+    def _load_stored(self, entry: StoredModel) -> Model | None:
         folder = self._store.bundle_folder(entry.bundle_hash)
         with self._lock:
             if self._store.is_on_trial(entry.bundle_hash):
@@ -190,7 +190,7 @@ class Updater:
 
     def _activate(self, model: Model, why: str) -> None:
         with self._lock:
-            self._store.make_current(Stored(name=model.name, bundle_hash=model.bundle_hash))
+            self._store.make_current(StoredModel(name=model.name, bundle_hash=model.bundle_hash))
             self.active, self._active_since = model, time.monotonic()
         self._on_change(model, why)
 

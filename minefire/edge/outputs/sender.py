@@ -11,7 +11,7 @@ from minefire.edge.workers import BackOff, Stop
 LATE_SECONDS = 10
 
 
-class Courier:
+class Sender:
     """`send` raises TransientError if the output is down, and MinefireError if it refuses that one event."""
 
     def __init__(self, output: str, send: Callable[[Event], None], journal: Journal) -> None:
