@@ -5,6 +5,7 @@ import pytest
 from minefire.alarms.active import RESUME_SECONDS
 from minefire.alarms.settings import AlarmSettings
 from minefire.core.bundle import bundle_hash
+from minefire.core.detections import Detection
 from minefire.edge.cameras.alarms import CameraAlarms
 from minefire.edge.events.journal import Journal
 from minefire.edge.updates.model import Model
@@ -17,13 +18,15 @@ class Scene:
         self.alarms = CameraAlarms("belt", AlarmSettings(clear_seconds=clear_seconds), journal)
         self.seconds = 0
 
-    def play(self, video, seconds, start=0):
+    def play(self, video, seconds, start=0, box=None):
+        """`box` takes the place of what the model finds."""
         frames = [frame for _, frame in read_frames(video, fps=5)]
         for step in range(start * 5, round((start + seconds) * 5)):
             frame, self.seconds = frames[step % len(frames)], self.seconds + 0.2
             self.alarms.expire_mute(self.seconds)
             detections = self.model.detect(frame, self.alarms.min_score(self.model))
-            self.alarms.update(self.seconds, frame, detections, self.model)
+            found = [Detection("fire", 0.9, box)] if box else detections
+            self.alarms.update(self.seconds, frame, found, self.model)
 
 
 def types(journal):
@@ -71,3 +74,24 @@ def test_a_second_fire_is_announced_though_the_first_was_marked_false(bundle, jo
         ("fire", True),
         ("fire", False),
     ]
+
+
+def test_growth_counts_from_the_acknowledged_size_also_after_a_restart(bundle, journal, tmp_path, fire_video):
+    scene = Scene(bundle, journal)
+    scene.play(fire_video, 6)
+    [alarm] = journal.still_open("alarm_started")
+    x1, y1, x2, y2 = alarm.event.detections[0].box
+
+    def grown(times):
+        return x1, y1, x1 + (x2 - x1) * times**0.5, y1 + (y2 - y1) * times**0.5
+
+    scene.play(fire_video, 6, box=grown(3))
+    journal.acknowledge(alarm)
+    scene.play(fire_video, 1, box=grown(3))
+    journal = Journal(tmp_path / "events.db", "test")
+    scene = Scene(bundle, journal)
+    scene.play(fire_video, 12, box=grown(6))
+    assert types(journal) == ["alarm_started", "alarm_acknowledged"]
+    scene.play(fire_video, 12, box=grown(16))
+    assert types(journal)[2:] == ["alarm_ended", "alarm_started"]
+    assert "grown" in journal.records()[-1].event.reason

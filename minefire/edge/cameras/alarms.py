@@ -59,9 +59,11 @@ class CameraAlarms:
                 return []
             monitor = self._monitor_for(model)
             monitor.mute(self._mute[1] if self._mute else None)
-            for alarm_id, record in self._active.items():
-                if record.acknowledged:
-                    monitor.acknowledge(alarm_id)
+            for alarm in monitor.active:
+                if (record := self._active.get(alarm.id)) and record.acknowledged and not alarm.acknowledged:
+                    monitor.acknowledge(alarm.id)
+                    if not record.acknowledged_box:
+                        self._journal.set_acknowledged_box(record, alarm.box)
             monitor.update(seconds, frame, detections)
             self.visible, self.view_fault = list(monitor.visible), monitor.fault
             present = {} if self._mute else {alarm.id: alarm for alarm in monitor.active}
@@ -151,8 +153,10 @@ class CameraAlarms:
 
 
 def _resume(monitor: AlarmMonitor, record: Record) -> int:
-    event = record.event
-    return monitor.resume(str(event.label), event.detections[0].box if event.detections else (0, 0, 0, 0))
+    """Takes the alarm up at the larger of its first and its acknowledged size."""
+    first = record.event.detections[0].box if record.event.detections else (0, 0, 0, 0)
+    box = max(first, record.acknowledged_box or first, key=lambda box: (box[2] - box[0]) * (box[3] - box[1]))
+    return monitor.resume(str(record.event.label), box)
 
 
 def _rounded(detection: Detection) -> Detection:

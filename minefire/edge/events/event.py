@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import AwareDatetime, BaseModel, Field
 
+from minefire.alarms.history import Box
 from minefire.alarms.settings import Polygon
 from minefire.core.detections import Detection
 from minefire.core.settings import Settings
@@ -75,6 +76,9 @@ class Record(BaseModel):
     acknowledged: bool = False
     acknowledged_by: str | None = None
     acknowledged_at: AwareDatetime | None = None
+    acknowledged_box: Box | None = (
+        None  # How large it was then, so that a restart does not take that for growth
+    )
     verdict: Verdict | None = None
     marked_by: str | None = None
     marked_at: AwareDatetime | None = None

@@ -13,6 +13,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
 
+from minefire.alarms.history import Box
 from minefire.core.errors import TransientError
 from minefire.edge.events.database import DISK_ERRORS, DamagedError, Database
 from minefire.edge.events.event import ENDINGS, Event, EventType, Query, Record, Verdict
@@ -81,6 +82,11 @@ class Journal:
             record.acknowledged_by, record.acknowledged_at = by, datetime.now(UTC)
             self._follow_up(record, "alarm_acknowledged", "Alarm acknowledged", by=by)
             self._refill_ended()
+
+    def set_acknowledged_box(self, record: Record, box: Box) -> None:
+        with self._changed:
+            record.acknowledged_box, self._unsaved[record.event.id] = box, record
+            self.save()
 
     def mark(self, record: Record, verdict: Verdict | None, by: str | None = None) -> None:
         """No verdict clears the mark."""
