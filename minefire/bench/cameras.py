@@ -3,7 +3,7 @@
 import logging
 
 from minefire.bench.context import Bench
-from minefire.bench.node_load import Load, watch
+from minefire.bench.node_load import Load, measure_load
 from minefire.bench.processes import cores
 from minefire.bench.rows import Row
 
@@ -16,7 +16,7 @@ _ROUND_SECONDS = 5
 
 def _try(bench: Bench, cameras: int) -> Load:
     log.info("Watching %d cameras.", cameras)
-    return watch(bench.bundle, [bench.clip], cameras, _ROUND_SECONDS * bench.rounds)
+    return measure_load(bench.bundle, bench.clip, cameras, _ROUND_SECONDS * bench.rounds)
 
 
 def _heaviest_load(bench: Bench) -> Load | None:

@@ -1,13 +1,17 @@
-"""Runs a real node on looped clips, and reads its load from its own /metrics."""
+"""Runs a real node, and reads its load from its own /metrics."""
 
 import json
 import socket
-import subprocess
 import tempfile
+import threading
 import time
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from subprocess import PIPE, STDOUT
+from typing import Any
 
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
@@ -17,13 +21,15 @@ from minefire.core.errors import MinefireError
 from minefire.pipeline.processes.children import child_process
 
 MAX_P99_MS, MIN_FPS = 250, 4.9
-_WARM_UP_SECONDS, _SAMPLE_SECONDS = 10, 5
+_WARM_UP_SECONDS, _SAMPLE_SECONDS, _PATIENCE_SECONDS = 10, 5, 120
 
 Metrics = dict[tuple[str, ...], float]
 
 
 @dataclass(frozen=True)
 class Load:
+    """A node's metrics over time."""
+
     cameras: int
     samples: list[Metrics]
 
@@ -58,29 +64,58 @@ class Load:
         return 1000 * min(float(key[1]) for key in buckets if self.grown(*key) >= needed)
 
 
-def _scrape(port: int) -> Metrics:
-    page = httpx.get(f"http://127.0.0.1:{port}/metrics", trust_env=False, timeout=30).raise_for_status()
-    samples = [sample for family in text_string_to_metric_families(page.text) for sample in family.samples]
-    return {(each.name, *each.labels.values()): each.value for each in samples} | {
-        ("seconds",): time.monotonic()
-    }
-
-
-def watch(bundle: Path, clips: Sequence[Path], cameras: int, seconds: float) -> Load:
+def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    sources = {f"camera-{index}": str(clips[index % len(clips)]) for index in range(cameras)}
-    with tempfile.TemporaryDirectory() as scratch:
-        settings, log = Path(scratch, "node.yaml"), Path(scratch, "log")
-        settings.write_text(json.dumps({"model": str(bundle.resolve()), "cameras": sources, "page": port}))
-        command = [*MINEFIRE, "edge", "run", str(settings)]
-        with log.open("wb") as output, child_process(command, stdout=output, stderr=subprocess.STDOUT):
-            time.sleep(_WARM_UP_SECONDS)
-            try:
-                samples = [_scrape(port)]
-                for _ in range(max(round(seconds / _SAMPLE_SECONDS), 1)):
-                    time.sleep(_SAMPLE_SECONDS)
-                    samples.append(_scrape(port))
-            except httpx.HTTPError:
-                raise MinefireError(f"The node does not answer:\n{log.read_text()[-2000:]}") from None
+        return int(probe.getsockname()[1])
+
+
+class RunningNode:
+    """`minefire edge run` in a process of its own, with its state in `folder`."""
+
+    def __init__(self, folder: Path, stack: ExitStack, **settings: Any) -> None:
+        port, file = free_port(), folder / "node.yaml"
+        file.write_text(json.dumps({**settings, "page": port, "state": folder / "state"}, default=str))
+        # Through a pipe, so that the log outlasts a failure of the node's disk.
+        command, options = [*MINEFIRE, "edge", "run", str(file)], {"stdout": PIPE, "stderr": STDOUT}
+        self.process = stack.enter_context(child_process(command, **options))
+        self._log: deque[bytes] = deque(maxlen=20)
+        threading.Thread(target=self._keep_log, daemon=True).start()
+        self._http = stack.enter_context(httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False))
+
+    def metrics(self) -> Metrics | None:
+        """None if it does not answer."""
+        if self.process.poll() is not None:
+            raise self._failure("has ended")
+        try:
+            page = self._http.get("/metrics").raise_for_status()
+        except httpx.HTTPError:
+            return None
+        samples = [each for family in text_string_to_metric_families(page.text) for each in family.samples]
+        values = {(each.name, *each.labels.values()): each.value for each in samples}
+        return values | {("seconds",): time.monotonic()}
+
+    def wait_for(self, condition: Callable[[Metrics], object], what: str) -> Metrics:
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while not ((metrics := self.metrics()) and condition(metrics)):
+            if time.monotonic() > deadline:
+                raise self._failure(f"did not {what} within {_PATIENCE_SECONDS} s")
+            time.sleep(0.5)
+        return metrics
+
+    def _keep_log(self) -> None:
+        with suppress(ValueError):  # The pipe is closed at the end.
+            self._log.extend(self.process.stdout or ())
+
+    def _failure(self, what: str) -> MinefireError:
+        return MinefireError(f"The node {what}:\n{b''.join(list(self._log)).decode(errors='replace')}")
+
+
+def measure_load(bundle: Path, clip: Path, cameras: int, seconds: float) -> Load:
+    """Every camera plays `clip` from its file."""
+    with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
+        sources = {f"camera-{index}": clip for index in range(cameras)}
+        node, samples = RunningNode(Path(scratch), stack, model=bundle.resolve(), cameras=sources), []
+        for pause in (_WARM_UP_SECONDS, *[_SAMPLE_SECONDS] * max(round(seconds / _SAMPLE_SECONDS), 1)):
+            time.sleep(pause)
+            samples.append(node.wait_for(bool, "answer"))
     return Load(cameras, samples)

@@ -30,6 +30,7 @@ class Metrics:
         self.decode_seconds = Counter(
             "minefire_decode_cpu_seconds", "Processor time spent on decoding video", registry=totals
         )
+        self.frames = Counter("minefire_frames", "Frames analysed", ["camera"], registry=totals)
         self.alarms = Counter("minefire_alarms", "Alarms started", ["camera", "label"], registry=totals)
 
     def render(self, status: NodeStatus) -> bytes:

@@ -9,6 +9,8 @@ import typer
 from minefire.cli.output import JsonFlag, print_json
 
 app = typer.Typer()
+group = typer.Typer()
+app.add_typer(group, name="bench")
 
 
 class Part(StrEnum):
@@ -19,9 +21,10 @@ class Part(StrEnum):
     CAMERAS = "cameras"
 
 
-@app.command()
+@group.callback(invoke_without_command=True)
 def bench(
-    data: Annotated[Path, typer.Option(metavar="PATH", help="A labelled folder or zip.")],
+    context: typer.Context,
+    data: Annotated[Path | None, typer.Option(metavar="PATH", help="A labelled folder or zip.")] = None,
     only: Annotated[list[Part] | None, typer.Option(help="Run this part alone. Repeat for more.")] = None,
     minutes: Annotated[float, typer.Option(min=0.01, help="How long each side trains.")] = 10,
     rounds: Annotated[int, typer.Option(min=1, help="How often each time is taken.")] = 5,
@@ -34,6 +37,10 @@ def bench(
     as_json: JsonFlag = False,
 ) -> None:
     """Measure accuracy and speed beside Ultralytics. Leave the machine alone for about half an hour."""
+    if context.invoked_subcommand:
+        return
+    if data is None:
+        context.fail("Missing option '--data', or a command.")
     from minefire.bench.rows import format_rows
     from minefire.bench.run import describe_machine, run_bench
 
@@ -42,3 +49,21 @@ def bench(
         print_json({"machine": describe_machine(), "rows": [row.as_json() for row in rows]})
     else:
         print(f"{describe_machine()}\n\n{format_rows(rows)}")
+
+
+@group.command()
+def node(
+    bundle: Annotated[Path, typer.Argument(help="A bundle's folder.")],
+    videos: Annotated[
+        list[Path] | None, typer.Argument(help="Footage, in place of a generated fire.")
+    ] = None,
+    cameras: Annotated[int, typer.Option(min=1, max=64)] = 8,
+    minutes: Annotated[float, typer.Option(min=0.1)] = 60,
+    failures: Annotated[bool, typer.Option(help="Break cameras, the broker and the disk in turn.")] = True,
+) -> None:
+    """Soak-test a node with RTSP cameras. Needs mediamtx, ffmpeg and mosquitto."""
+    from minefire.bench.soak import run_soak
+
+    soak = run_soak(bundle, videos or [], cameras, 60 * minutes, failures)
+    print(soak.describe())
+    raise typer.Exit(not all(soak.targets().values()))

@@ -97,6 +97,7 @@ class Watch:
             return
         started = self.alarms.update(seconds, frame.pixels, detections, model)
         self._decisions.append(time.monotonic())
+        self._metrics.frames.labels(self.name).inc()
         self._metrics.decision_seconds.observe(self._decisions[-1] - frame.arrived)
         self.latest = Seen(seconds, frame.pixels, self.alarms.visible)
         self._failure, self._failures = "it does not answer", 0
