@@ -1,1 +1,1 @@
-"""Measures minefire beside Ultralytics, in one run on one machine."""
+"""Every measurement, each a command under `minefire bench`."""

@@ -1,4 +1,4 @@
-"""What both sides are given, written to a scratch folder: Ultralytics rewrites the images that it reads."""
+"""The benchmarks' inputs, written to a scratch folder: Ultralytics rewrites the images that it reads."""
 
 import json
 import shutil
@@ -51,7 +51,7 @@ def camera_frame(samples: Sequence[Sample]) -> Pixels:
 
 
 def write_camera_clip(video: Path | None, path: Path) -> None:
-    """Codes the start of `video`, or a generated fire, as a camera would: H.264, 720p, 15 fps, 2 Mbit/s."""
+    """Encodes the start of `video`, or a generated fire, as a camera would: H.264, 720p, 15 fps, 2 Mbit/s."""
     clip = read_frames(video, CAMERA_FPS) if video else demo_clip("fire", _CLIP_SECONDS, CAMERA_FPS)
     frames = (np.asarray(timed[1]) for timed in clip)
     with av.open(str(path), "w") as container:

@@ -2,6 +2,7 @@
 
 import json
 import socket
+import sys
 import tempfile
 import threading
 import time
@@ -16,10 +17,10 @@ from typing import Any
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
-from minefire.bench.processes import MINEFIRE
 from minefire.core.errors import MinefireError
 from minefire.pipeline.processes.children import child_process
 
+MINEFIRE = (sys.executable, "-P", "-m", "minefire")
 MAX_P99_MS, MIN_FPS = 250, 4.9
 _WARM_UP_SECONDS, _SAMPLE_SECONDS, _PATIENCE_SECONDS = 10, 5, 120
 

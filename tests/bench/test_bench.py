@@ -5,8 +5,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from minefire.bench.comparison.accuracy import _score_peer
+from minefire.bench.comparison.context import Bench
+from minefire.bench.comparison.rows import Row, format_rows
 from minefire.bench.inputs import write_yolo_set
-from minefire.bench.rows import Row, format_rows
 from minefire.data.prepare import load_dataset
 from support.blobs import blob_dataset
 from support.cli import minefire
@@ -38,6 +40,21 @@ def test_the_peer_gets_the_same_boxes(tmp_path):
     assert (tmp_path / "set/val/labels/000000.txt").read_text() == ""
 
 
+@pytest.mark.parametrize(("shift", "class_id", "map50"), [(0, 0, 1), (60, 0, 0), (0, 1, 0)])
+def test_the_peers_boxes_are_scored_against_the_labels(tmp_path, shift, class_id, map50):
+    dataset = blob_dataset(tmp_path / "blobs")
+    rows = [
+        np.reshape([[*box + shift, 0.9, class_id] for box in s.boxes], (-1, 6)) for s in dataset.split("test")
+    ]
+    bench = Bench(tmp_path, dataset, tmp_path, minutes=1, rounds=1, video=None, given_bundle=None)
+    assert _score_peer(bench, lambda *_: rows, tmp_path, "test")["map50"] == map50
+
+
+def test_bench_without_data_or_a_command_says_what_it_needs():
+    done = minefire("bench")
+    assert (done.returncode, "Missing option '--data'" in done.stderr) == (2, True)
+
+
 @pytest.mark.slow
 def test_both_sides_are_trained_and_scored_and_the_data_is_untouched(demo_data, tmp_path):
     before = load_dataset(demo_data).digest, sorted(demo_data.rglob("*"))
@@ -48,6 +65,6 @@ def test_both_sides_are_trained_and_scored_and_the_data_is_untouched(demo_data, 
     assert not (Path(__file__).parents[2] / "runs/detect").exists()
     score, time = json.loads(succeeded(done))["rows"][:2]
     assert score["ours"]["median"] > 0
-    assert 0 <= score["peer"]["median"] <= 1
+    assert score["peer"]["rounds"] == 1  # It was scored. In six seconds it may learn nothing.
     assert time["peer"]["median"] >= 6
     assert (load_dataset(demo_data).digest, sorted(demo_data.rglob("*"))) == before

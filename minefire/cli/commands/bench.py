@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from minefire.cli.commands.data import MapOption, parse_class_map
 from minefire.cli.output import JsonFlag, print_json
 
 app = typer.Typer()
@@ -14,6 +15,8 @@ app.add_typer(group, name="bench")
 
 
 class Part(StrEnum):
+    """A part of the comparison with Ultralytics."""
+
     ACCURACY = "accuracy"
     TRAINING = "training"
     DETECTION = "detection"
@@ -41,8 +44,8 @@ def bench(
         return
     if data is None:
         context.fail("Missing option '--data', or a command.")
-    from minefire.bench.rows import format_rows
-    from minefire.bench.run import describe_machine, run_bench
+    from minefire.bench.comparison.rows import format_rows
+    from minefire.bench.comparison.run import describe_machine, run_bench
 
     rows = run_bench(data, only or list(Part), minutes, rounds, bundle, video)
     if as_json:
@@ -67,3 +70,45 @@ def node(
     soak = run_soak(bundle, videos or [], cameras, 60 * minutes, failures)
     print(soak.describe())
     raise typer.Exit(not all(soak.targets().values()))
+
+
+@group.command()
+def clips(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Clips that are there already are kept.")],
+    data: Annotated[
+        Path | None,
+        typer.Option(exists=True, help="A folder with videos/ and fire-bench/, for real footage."),
+    ] = None,
+) -> None:
+    """Write clips of lights, and altered footage, for `evaluate --clips`."""
+    from minefire.bench.clips import write_clips
+
+    for folder in write_clips(out, data):
+        print(folder)
+
+
+@group.command()
+def overfit(data: Path, models: Annotated[list[str] | None, typer.Argument()] = None) -> None:
+    """Check that each model can overfit six images."""
+    from minefire.bench.overfit import check_overfitting
+
+    raise typer.Exit(not check_overfitting(data, models or []))
+
+
+@group.command()
+def data_check(
+    folder: Annotated[Path, typer.Argument(help="For 1.1 GB of generated images, which are used again.")],
+    only_generate: bool = False,
+) -> None:
+    """Time `data check` on 25,000 images."""
+    from minefire.bench.data_check import time_data_check
+
+    time_data_check(folder, only_generate)
+
+
+@group.command()
+def data_leak(data: Path, class_map: MapOption = None, epochs: int = 20, image_size: int = 192) -> None:
+    """Measure how much a set's own split inflates its scores."""
+    from minefire.bench.data_leak import measure_leak
+
+    measure_leak(data, parse_class_map(class_map), epochs, image_size)

@@ -5,11 +5,10 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from minefire.bench.context import Bench
+from minefire.bench.comparison.context import Bench
+from minefire.bench.comparison.processes import Call, median_ms, our_process, peer_process
+from minefire.bench.comparison.rows import Row
 from minefire.bench.inputs import camera_frame
-from minefire.bench.processes import Call, our_process, peer_process
-from minefire.bench.rows import Row
-from minefire.bench.timing import median_ms
 from minefire.core.bundle import Preprocessing
 from minefire.core.images import Pixels
 from minefire.core.letterbox import letterbox
@@ -21,8 +20,8 @@ log = logging.getLogger(__name__)
 _SIZES = (320, 640)
 
 
-def _settled(detector: Detector, frame: Pixels, size: int) -> Detector:
-    """As it runs at this size once a camera has been going for a while."""
+def _warmed_up(detector: Detector, frame: Pixels, size: int) -> Detector:
+    """Sets the input size, and runs frames until OpenVINO has compiled for it."""
     fitting = Preprocessing(size=size, multiple=detector.manifest.preprocessing.multiple)
     detector.manifest = detector.manifest.model_copy(update={"preprocessing": fitting})
     for _ in range(FRAMES_BEFORE_COMPILING):
@@ -31,7 +30,7 @@ def _settled(detector: Detector, frame: Pixels, size: int) -> Detector:
     return detector
 
 
-def _race(bench: Bench, name: str, detector: Detector, frame: Pixels, peer: Call, target: float) -> Row:
+def _time_both(bench: Bench, name: str, detector: Detector, frame: Pixels, peer: Call, target: float) -> Row:
     log.info("Timing %s.", name)
     turns = [(median_ms(partial(detector, frame)), peer("time_round")) for _ in range(bench.rounds)]
     ours, theirs = zip(*turns, strict=True)
@@ -39,25 +38,25 @@ def _race(bench: Bench, name: str, detector: Detector, frame: Pixels, peer: Call
 
 
 def _nano_rows(bench: Bench, bundle: Path, frame: Pixels, size: int, peer: Call) -> list[Row]:
-    detector = _settled(Detector.load(bundle), frame, size)
+    detector = _warmed_up(Detector.load(bundle), frame, size)
     shape, classes = letterbox(frame, size, 32).pixels.shape[:2], len(detector.classes)
     where = f"at {shape[0]}×{shape[1]}"
     runtime = peer("prepare_fastest_runtime", peer("export", "yolo26n", classes, shape, "onnx"), frame, size)
-    bare = _race(bench, f"Detector against YOLO26n {where}", detector, frame, peer, 2)
+    bare = _time_both(bench, f"Detector against YOLO26n {where}", detector, frame, peer, 2)
     peer("prepare_predict", "yolo11n", classes, frame, size)
     return [
         replace(bare, note=f"{bare.note} The peer's fastest is {runtime}."),
-        _race(bench, f"Detector against YOLO11n's predict {where}", detector, frame, peer, 6),
+        _time_both(bench, f"Detector against YOLO11n's predict {where}", detector, frame, peer, 6),
     ]
 
 
 def measure(bench: Bench) -> list[Row]:
     bundle, classes, full_size = bench.bundle, bench.dataset.classes, bench.scratch / "ppl-yolo-fc"
     frame = camera_frame(bench.dataset.split("val"))
-    with our_process("minefire.bench.ours", bench.scratch) as call:
+    with our_process("minefire.bench.comparison.ours", bench.scratch) as call:
         call("untrained_bundle", "ppl-yolo-fc", classes, frame, full_size)
     with peer_process(bench.scratch) as peer:
         rows = [row for size in _SIZES for row in _nano_rows(bench, bundle, frame, size, peer)]
-        detector = _settled(Detector.load(full_size), frame, _SIZES[-1])
+        detector = _warmed_up(Detector.load(full_size), frame, _SIZES[-1])
         peer("prepare_predict", "yolov9m", len(classes), frame, _SIZES[-1])
-        return [*rows, _race(bench, "ppl-yolo-fc against YOLOv9m's predict", detector, frame, peer, 3)]
+        return [*rows, _time_both(bench, "ppl-yolo-fc against YOLOv9m's predict", detector, frame, peer, 3)]

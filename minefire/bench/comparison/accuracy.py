@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from minefire.bench.context import Bench
+from minefire.bench.comparison.context import Bench
+from minefire.bench.comparison.processes import Call, peer_process
+from minefire.bench.comparison.rows import Row
 from minefire.bench.inputs import copy_images, write_yolo_set
-from minefire.bench.processes import Call, peer_process
-from minefire.bench.rows import Row
 from minefire.core.bundle import Postprocessing, Precision
 from minefire.core.detections import Detections
 from minefire.core.errors import MinefireError
@@ -22,10 +22,10 @@ from minefire.runtime.detector import Detector
 
 log = logging.getLogger(__name__)
 
-Figures = dict[str, float]
+MetricValues = dict[str, float]
 
 
-def _score_peer(bench: Bench, peer: Call, checkpoint: Path, split: Split) -> Figures:
+def _score_peer(bench: Bench, peer: Call, checkpoint: Path, split: Split) -> MetricValues:
     samples, classes = bench.dataset.split(split), bench.dataset.classes
     images = copy_images(samples, bench.scratch / f"score-{split}")
     found = peer("detect", checkpoint, images, NANO.recipe.image_size, MIN_SCORE, Postprocessing().nms_iou)
@@ -33,11 +33,11 @@ def _score_peer(bench: Bench, peer: Call, checkpoint: Path, split: Split) -> Fig
     return score(samples, detections, classes).as_dict()
 
 
-def _figure(figures: Figures, name: str, times: float = 1) -> Sequence[float]:
-    return [times * figures[name]] if name in figures else []
+def _metric(values: MetricValues, name: str, times: float = 1) -> Sequence[float]:
+    return [times * values[name]] if name in values else []
 
 
-def _int8_row(by_precision: dict[Precision, Figures]) -> Row:
+def _int8_row(by_precision: dict[Precision, MetricValues]) -> Row:
     name = "mAP50 that INT8 loses on test"
     if "int8" not in by_precision:
         return Row(name, "", "lower", [], target=0.01, note="INT8 lost too much on val to be shipped.")
@@ -75,8 +75,8 @@ def measure(bench: Bench) -> list[Row]:
             f"mAP50 on test after {bench.minutes:g} minutes",
             "",
             "higher",
-            _figure(ours, "map50"),
-            _figure(theirs, "map50"),
+            _metric(ours, "map50"),
+            _metric(theirs, "map50"),
             target=0.42,
         ),
         Row(
@@ -92,8 +92,8 @@ def measure(bench: Bench) -> list[Row]:
             "Empty images that fire at 90% image recall",
             "%",
             "lower",
-            _figure(ours, "false_alarms_at_90_recall", 100),
-            _figure(theirs, "false_alarms_at_90_recall", 100),
+            _metric(ours, "false_alarms_at_90_recall", 100),
+            _metric(theirs, "false_alarms_at_90_recall", 100),
             target=8,
         ),
         _int8_row(by_precision),

@@ -5,10 +5,10 @@ from itertools import cycle, islice
 
 import torch
 
-from minefire.bench.context import Bench
+from minefire.bench.comparison.context import Bench
+from minefire.bench.comparison.processes import our_process, peer_process
+from minefire.bench.comparison.rows import Row
 from minefire.bench.inputs import write_yolo_set
-from minefire.bench.processes import our_process, peer_process
-from minefire.bench.rows import Row
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +24,7 @@ def _row(bench: Bench, name: str) -> Row:
     boxed = [sample for sample in dataset.split("train") if len(sample.boxes)]
     train = list(islice(cycle(boxed[:: max(len(boxed) // count, 1)]), count))
     val = [next(sample for sample in dataset.split("val") if len(sample.boxes))]
-    with our_process("minefire.bench.ours", bench.scratch) as call:
+    with our_process("minefire.bench.comparison.ours", bench.scratch) as call:
         ours = call("images_per_second", name, dataset, train + val, _SIZE, _BATCH_SIZE, epochs)
     data = write_yolo_set(train, val, dataset.classes, bench.scratch / f"set-{name}")
     with peer_process(bench.scratch) as call:

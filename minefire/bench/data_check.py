@@ -1,8 +1,4 @@
-"""The speed and memory of `minefire data check`, on generated 640×360 JPEGs in scenes of five.
-
-python benchmarks/data_check.py FOLDER --only-generate    # Once: about 1.1 GB
-python benchmarks/data_check.py FOLDER
-"""
+"""The speed and memory of `minefire data check`, on generated 640×360 JPEGs in scenes of five."""
 
 import os
 import subprocess
@@ -13,7 +9,8 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import typer
+
+from minefire.core.errors import MinefireError
 
 SMALL, LARGE, ADDED = 2_500, 25_000, 100
 FRAMES_PER_SCENE = 5
@@ -46,11 +43,11 @@ def run(arguments: list[str], cache: Path) -> tuple[float, float]:
     process = subprocess.Popen([sys.executable, *arguments], env=settings, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
-        raise SystemExit(f"{arguments} failed")
+        raise MinefireError(f"`{' '.join(arguments)}` failed.")
     return time.perf_counter() - start, usage.ru_maxrss / 1024
 
 
-def main(folder: Path, only_generate: bool = False) -> None:
+def time_data_check(folder: Path, only_generate: bool) -> None:
     folder = folder.resolve()
     parts = {"small": (0, SMALL), "rest": (SMALL, LARGE - SMALL), "added": (LARGE, ADDED)}
     for name, (first, count) in parts.items():
@@ -72,7 +69,3 @@ def main(folder: Path, only_generate: bool = False) -> None:
             print(
                 f"{images:,} images, {state}: {seconds:.1f} s, {images / seconds:.0f}/s, {megabytes:.0f} MB"
             )
-
-
-if __name__ == "__main__":
-    typer.run(main)

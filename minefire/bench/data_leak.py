@@ -1,15 +1,9 @@
-"""How much a leaking split inflates mAP50: one run on a set's own split, and one on the mended split.
-
-python benchmarks/data_leak.py PATH --map default=drop
-"""
+"""How much a leaking split inflates mAP50: one run on a set's own split, and one split by scene."""
 
 import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-import typer
-
-from minefire.cli.commands.data import MapOption, parse_class_map
 from minefire.data.dataset import SPLITS, Dataset
 from minefire.data.prepare import load_dataset, load_for_scoring
 from minefire.evaluation.images import evaluate
@@ -33,14 +27,9 @@ def measure(name: str, dataset: Dataset, epochs: int, image_size: int) -> None:
             print(f"  {split}: mAP50 {map50:.3f} on {len(samples)} images of {scenes} scenes", flush=True)
 
 
-def main(path: Path, class_map: MapOption = None, epochs: int = 20, image_size: int = 192) -> None:
-    names = parse_class_map(class_map)
-    mended = load_dataset(path, class_map=names)
-    parts = [load_for_scoring(path, mended.classes, split, class_map=names)[1] for split in SPLITS]
-    published = replace(mended, samples=tuple(sample for part in parts for sample in part))
+def measure_leak(path: Path, names: dict[str, str], epochs: int, image_size: int) -> None:
+    by_scene = load_dataset(path, class_map=names)
+    parts = [load_for_scoring(path, by_scene.classes, split, class_map=names)[1] for split in SPLITS]
+    published = replace(by_scene, samples=tuple(sample for part in parts for sample in part))
     measure("As published", published, epochs, image_size)
-    measure("Split by scene", mended, epochs, image_size)
-
-
-if __name__ == "__main__":
-    typer.run(main)
+    measure("Split by scene", by_scene, epochs, image_size)

@@ -7,10 +7,11 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
-from minefire.bench.context import Bench
+from minefire.bench.comparison.context import Bench
+from minefire.bench.comparison.processes import YOLO, peer_environment, peer_process, time_command
+from minefire.bench.comparison.rows import Row
 from minefire.bench.inputs import FRAME_SIZE, copy_images
-from minefire.bench.processes import MINEFIRE, YOLO, peer_environment, peer_process, time_command
-from minefire.bench.rows import Row
+from minefire.bench.node_load import MINEFIRE
 from minefire.core.bundle import read_manifest
 from minefire.pipeline.scaffold import make_workspace, profile_params
 from minefire.runtime.detector import Detector

@@ -17,8 +17,7 @@ from ultralytics.cfg import entrypoint
 from ultralytics.nn import tasks
 from ultralytics.utils import torch_utils
 
-from minefire.bench.processes import cores
-from minefire.bench.timing import median_ms
+from minefire.bench.comparison.processes import cores, median_ms
 from minefire.core.images import Pixels
 
 torch_utils.NUM_THREADS = cores()  # It would leave one core idle.
@@ -38,7 +37,7 @@ _timed: list[Callable[[], object]] = []
 
 def _matched_definition(weights: str, classes: int) -> Path:
     """YOLO11n's SPPF, neck and head on `minefire-nano`'s pretrained backbone."""
-    from minefire.bench.peer_backbone import PeerBackbone
+    from minefire.bench.comparison.peer_backbone import PeerBackbone
 
     tasks.TorchVision = PeerBackbone  # The one kind of layer in its definitions that gives several maps
     published = YAML(typ="safe").load((files("ultralytics") / "cfg/models/11/yolo11.yaml").read_bytes())
@@ -111,7 +110,7 @@ def prepare_predict(name: str, classes: int, frame: Pixels, size: int) -> None:
 
 def prepare_fastest_runtime(model: Path, frame: Pixels, size: int) -> str:
     """Returns the runtime's name."""
-    from minefire.bench.peer_runtimes import ways_to_detect
+    from minefire.bench.comparison.peer_runtimes import ways_to_detect
 
     ways = ways_to_detect(model, frame, size, _ON_GPU)
     fastest = min(ways, key=lambda name: median_ms(ways[name]))

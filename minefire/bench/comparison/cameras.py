@@ -2,10 +2,10 @@
 
 import logging
 
-from minefire.bench.context import Bench
+from minefire.bench.comparison.context import Bench
+from minefire.bench.comparison.processes import cores
+from minefire.bench.comparison.rows import Row
 from minefire.bench.node_load import Load, measure_load
-from minefire.bench.processes import cores
-from minefire.bench.rows import Row
 
 log = logging.getLogger(__name__)
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from minefire.bench.comparison.processes import our_process
 from minefire.bench.inputs import write_camera_clip
-from minefire.bench.processes import our_process
 from minefire.data.dataset import Dataset
 
 log = logging.getLogger(__name__)
@@ -14,6 +14,8 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Bench:
+    """The options, and the bundle and clip that are made on first use."""
+
     data: Path
     dataset: Dataset
     scratch: Path
@@ -24,9 +26,9 @@ class Bench:
 
     @cached_property
     def trained(self) -> tuple[Path, list[dict[str, float]]]:
-        """A new `minefire-nano` bundle, and each epoch's figures."""
+        """A new `minefire-nano` bundle, and each epoch's metrics."""
         folder = self.scratch / "nano"
-        with our_process("minefire.bench.ours", self.scratch) as ours:
+        with our_process("minefire.bench.comparison.ours", self.scratch) as ours:
             return folder, ours("train_nano", self.dataset, self.minutes, folder)
 
     @property
@@ -35,6 +37,6 @@ class Bench:
 
     @cached_property
     def clip(self) -> Path:
-        log.info("Coding a camera's clip.")
+        log.info("Encoding a camera's clip.")
         write_camera_clip(self.video, self.scratch / "camera.mp4")
         return self.scratch / "camera.mp4"

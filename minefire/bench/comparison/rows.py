@@ -11,10 +11,12 @@ from tabulate import tabulate
 
 @dataclass(frozen=True)
 class Row:
+    """One measurement of both sides, and its target."""
+
     name: str
     unit: str
     better: Literal["higher", "lower"]
-    ours: Sequence[float]  # One figure for each round; none if it could not be measured
+    ours: Sequence[float]  # One value for each round; none if it could not be measured
     peer: Sequence[float] = ()
     target: float | None = None  # For our median
     target_ratio: float | None = None
@@ -41,8 +43,8 @@ class Row:
         return ours >= self.target if self.better == "higher" else ours <= self.target
 
     def as_json(self) -> dict[str, Any]:
-        figures = {"ours": _summary(self.ours), "peer": _summary(self.peer)}
-        return vars(self) | figures | {"ratio": self.ratio, "met": self.is_met}
+        values = {"ours": _summary(self.ours), "peer": _summary(self.peer)}
+        return vars(self) | values | {"ratio": self.ratio, "met": self.is_met}
 
 
 def _summary(rounds: Sequence[float]) -> dict[str, float] | None:
@@ -53,10 +55,10 @@ def _summary(rounds: Sequence[float]) -> dict[str, float] | None:
 
 
 def _cell(rounds: Sequence[float]) -> str:
-    if not (figures := _summary(rounds)):
+    if not (values := _summary(rounds)):
         return "-"
     spread = " ({least:.3g}–{most:.3g})" if len(rounds) > 1 else ""
-    return ("{median:.3g}" + spread).format(**figures)
+    return ("{median:.3g}" + spread).format(**values)
 
 
 def _target(row: Row) -> str:

@@ -6,6 +6,8 @@ from minefire.models.weights import load_starting_weights
 
 
 class PeerBackbone(TimmBackbone):
+    """In a module of its own, since a checkpoint imports it by name."""
+
     channels = [64, 96, 960]
 
     def __init__(self, weights: str) -> None:

@@ -9,10 +9,10 @@ from pathlib import Path
 import torch
 
 import minefire
-from minefire.bench import accuracy, cameras, commands, detection, training
-from minefire.bench.context import Bench
-from minefire.bench.processes import cores
-from minefire.bench.rows import Row
+from minefire.bench.comparison import accuracy, cameras, commands, detection, training
+from minefire.bench.comparison.context import Bench
+from minefire.bench.comparison.processes import cores
+from minefire.bench.comparison.rows import Row
 from minefire.core.bundle import verify_bundle
 from minefire.data.prepare import load_dataset
 from minefire.video.reader import read_frames

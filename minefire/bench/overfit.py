@@ -1,16 +1,11 @@
-"""Checks that each model can learn a few real images by heart, and prints a table.
+"""Checks that each model can overfit a few real images: that assignment, loss, decoding and export agree.
 
-    python benchmarks/overfit.py DATA [MODEL...]
-
-Each model is trained from scratch at a quarter of its width, exported, and scored as shipped on the
-images that it trained on. Exits with 1 unless every mAP50 reaches 0.9. That shows that assignment,
-loss, decoding and export agree with each other; it says nothing about accuracy on other images.
+Each is trained from scratch at a quarter of its width, exported, and scored on the images that it trained on.
 """
 
-import argparse
-import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,6 +14,7 @@ import numpy as np
 
 from minefire.core.boxes import box_iou
 from minefire.core.bundle import Postprocessing
+from minefire.core.errors import MinefireError
 from minefire.core.images import read_image
 from minefire.core.letterbox import resize_long_side
 from minefire.data.dataset import Dataset, Sample
@@ -46,10 +42,10 @@ def is_suitable(sample: Sample) -> bool:
 
 
 def shrunk(sample: Sample, folder: Path) -> Sample:
-    """Training and inference shrink a JPEG differently, and a model that learns by heart notices."""
+    """Training and inference shrink a JPEG differently, and an overfitted model notices."""
     path = folder / f"{sample.sha256}.png"
     cv2.imwrite(str(path), resize_long_side(read_image(sample.path), IMAGE_SIZE))
-    boxes = sample.boxes * IMAGE_SIZE / sample.width
+    boxes = (sample.boxes * IMAGE_SIZE / sample.width).astype(np.float32)
     return replace(sample, path=path, width=IMAGE_SIZE, height=IMAGE_SIZE, boxes=boxes)
 
 
@@ -59,13 +55,15 @@ def few_images(data: Path, folder: Path) -> Dataset:
     shuffled = sorted(filter(is_suitable, whole.split("train")), key=lambda sample: sample.sha256)
     chosen = list({sample.scene: sample for sample in shuffled}.values())[:IMAGES]
     if len(chosen) < IMAGES:
-        sys.exit(f"{data}: needs {IMAGES} square training images with boxes, from different scenes.")
+        raise MinefireError(
+            f"{data}: needs {IMAGES} square training images with boxes, from different scenes."
+        )
     chosen = [shrunk(sample, folder) for sample in chosen]
     return Dataset(whole.classes, (*chosen, *(replace(sample, split="val") for sample in chosen)))
 
 
 def small_recipe(name: str) -> Recipe:
-    has_switch = "narrow_backbone" in CATALOGUE[name].recipe.switches
+    has_switch = "narrow_backbone" in recipe_for(name).switches
     steps = MORE_STEPS.get(name, STEPS)
     return recipe_for(
         name,
@@ -94,27 +92,16 @@ def overfit(name: str, dataset: Dataset) -> tuple[Scores, list[str]]:
         return evaluate(detector, dataset.split("val")).scores, list(manifest.precisions)
 
 
-def main(folder: Path) -> int:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("data", type=Path)
-    parser.add_argument("models", nargs="*", default=list(CATALOGUE))
-    arguments = parser.parse_args()
-
-    dataset = few_images(arguments.data, folder)
-    print(f"{IMAGES} images with {sum(len(sample.boxes) for sample in dataset.split('train'))} boxes\n")
-    print("| Model | mAP50 | mAP50-95 | Exported as | CPU seconds |\n|---|---|---|---|---|")
-    worst = 1.0
-    for name in arguments.models:
-        began = time.process_time()
-        scores, precisions = overfit(name, dataset)
-        figures = f"{scores.map50:.3f} | {scores.map50_95:.3f} | {', '.join(precisions)}"
-        print(f"| `{name}` | {figures} | {time.process_time() - began:.0f} |", flush=True)
-        worst = min(worst, scores.map50)
-    return int(worst < LEAST_MAP50)
-
-
-if __name__ == "__main__":
+def check_overfitting(data: Path, models: Sequence[str]) -> bool:
+    """Prints a table, and returns whether every model passed. No `models` means all."""
     with tempfile.TemporaryDirectory() as images:
-        sys.exit(main(Path(images)))
+        dataset, worst = few_images(data, Path(images)), 1.0
+        print(f"{IMAGES} images with {sum(len(sample.boxes) for sample in dataset.split('train'))} boxes\n")
+        print("| Model | mAP50 | mAP50-95 | Exported as | CPU seconds |\n|---|---|---|---|---|")
+        for name in models or CATALOGUE:
+            began = time.process_time()
+            scores, precisions = overfit(name, dataset)
+            cells = f"{scores.map50:.3f} | {scores.map50_95:.3f} | {', '.join(precisions)}"
+            print(f"| `{name}` | {cells} | {time.process_time() - began:.0f} |", flush=True)
+            worst = min(worst, scores.map50 or 0)
+    return worst >= LEAST_MAP50

@@ -1,7 +1,8 @@
-"""Runs each side in a process of its own, since both change their process's threads and allocator."""
+"""Runs and times each side in a process of its own, since both change its threads and allocator."""
 
 import importlib
 import os
+import statistics
 import subprocess
 import sys
 import time
@@ -14,8 +15,9 @@ from typing import Any
 
 from minefire.core.errors import MinefireError
 
-MINEFIRE = (sys.executable, "-P", "-m", "minefire")
-YOLO = (sys.executable, "-P", "-m", "minefire.bench.peer")
+YOLO = (sys.executable, "-P", "-m", "minefire.bench.comparison.peer")
+
+_ROUND_SECONDS, _LEAST_CALLS = 0.5, 3
 
 Call = Callable[..., Any]
 
@@ -63,8 +65,8 @@ def our_process(module: str, scratch: Path) -> Iterator[Call]:
 
 @contextmanager
 def peer_process(scratch: Path) -> Iterator[Call]:
-    """Yields a way to call the functions of `minefire.bench.peer` by name."""
-    with _process("minefire.bench.peer", scratch, peer_environment(scratch)) as call:
+    """Yields a way to call the functions of `minefire.bench.comparison.peer` by name."""
+    with _process("minefire.bench.comparison.peer", scratch, peer_environment(scratch)) as call:
         yield call
 
 
@@ -75,3 +77,14 @@ def time_command(command: Sequence[str | Path], folder: Path, **environment: str
     if ended.returncode:
         raise MinefireError(f"`{' '.join(map(str, command))}` failed:\n{ended.stderr[-2000:]}")
     return time.perf_counter() - start
+
+
+def median_ms(work: Callable[[], object]) -> float:
+    """Times one call, the same way on both sides."""
+    work()  # Warms the caches, which the other side has just used.
+    times: list[float] = []
+    while sum(times) < _ROUND_SECONDS or len(times) < _LEAST_CALLS:
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return 1000 * statistics.median(times)

@@ -1,0 +1,1 @@
+"""Accuracy and speed beside Ultralytics, which is called the peer."""
