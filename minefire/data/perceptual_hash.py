@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
+from threadpoolctl import threadpool_limits
 
 from minefire.core.images import Pixels
 
@@ -99,6 +100,8 @@ def join(groups: Groups, first: NDArray[np.int64], second: NDArray[np.int64]) ->
     return np.asarray(connected_components(links, directed=False)[1][groups], np.int64)
 
 
+# Tiles are too small to share among threads, which would only burn CPU while they wait.
+@threadpool_limits.wrap(limits=1, user_api="blas")
 def group_near_duplicates(
     hashes: Hashes, thresholds: NDArray[np.float32], known: Groups | None = None
 ) -> Groups:
