@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import re
+import zipfile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -30,7 +31,7 @@ def locate_weights(weights: str) -> Path | None:
         return Path(weights)
     if not _HUB_NAME.fullmatch(weights):
         raise MinefireError(
-            f"{weights}: no such weights file. Give a .safetensors file, a hub name or `scratch`."
+            f"{weights}: no such weights file. Give a .safetensors or .pt file, a hub name or `scratch`."
         )
     if isinstance(cached := try_to_load_from_cache(weights, HUB_FILE), str):
         return Path(cached)
@@ -48,19 +49,31 @@ def _matching(module: nn.Module, stored: dict[str, Tensor]) -> dict[str, Tensor]
     return {name: value for name, value in stored.items() if name in own and own[name].shape == value.shape}
 
 
+def _read_weights(path: Path, network: nn.Module) -> dict[str, Tensor]:
+    check_weights_file(path)
+    if path.suffix != ".pt":
+        with safe_open(path, "pt") as file:
+            return {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    from minefire.models.ultralytics_checkpoint import read_checkpoint
+
+    weights = read_checkpoint(path).weights
+    for theirs, ours in getattr(network, "ultralytics_names", {}).items():
+        weights = {re.sub(rf"^model\.{theirs}\.", f"{ours}.", name): value for name, value in weights.items()}
+    return weights
+
+
 def load_starting_weights(network: nn.Module, weights: str) -> None:
     """Loads a whole detector's weights, or a classifier's into the part that they fit best."""
     path = locate_weights(weights)
     if path is None:
         log.info("Starting from scratch.")
         return
-    check_weights_file(path)
-    with safe_open(path, "pt") as file:
-        stored = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    stored = _read_weights(path, network)
     parts = [part for name, part in network.named_modules() if name.count(".") < 3]
     part = max(parts, key=lambda candidate: len(_matching(candidate, stored)))
     fitting = _matching(part, stored)
-    if len(fitting) <= len(stored) / 2:
+    # `ppl-yolo-fc` shares little more than its neck and head with YOLOv9m.
+    if len(fitting) <= len(stored) / (3 if path.suffix == ".pt" else 2):
         raise MinefireError(
             f"{weights}: only {len(fitting)} of its {len(stored)} tensors fit this model. "
             "Use weights of the same model and width, or `scratch`."
@@ -78,6 +91,10 @@ def load_starting_weights(network: nn.Module, weights: str) -> None:
 
 def check_weights_file(path: Path) -> None:
     """Reads only the header, so a huge file of another kind is refused at once."""
+    if path.suffix == ".pt":
+        if not zipfile.is_zipfile(path):
+            raise MinefireError(f"{path}: not a whole PyTorch checkpoint")
+        return
     try:
         safe_open(path, "numpy")
     except SafetensorError as error:

@@ -33,6 +33,12 @@ UnlabelledOption = Annotated[Unlabelled, typer.Option(help="What an image with n
 ClassesOption = Annotated[
     str | None, typer.Option(help="The classes, with commas between them. By default fire, smoke or both.")
 ]
+AlarmClassesOption = Annotated[
+    str | None, typer.Option(help="Which of --classes, other than fire and smoke, raise an alarm.")
+]
+QuietClassesOption = Annotated[
+    str | None, typer.Option(help="Which of --classes are detected but raise no alarm.")
+]
 BadShareOption = Annotated[
     float, typer.Option(min=0, max=1, help="The share of files that may be set aside.")
 ]

@@ -8,9 +8,11 @@ from typing import Annotated, Any
 import typer
 
 from minefire.cli.commands.data import (
+    AlarmClassesOption,
     BadShareOption,
     ClassesOption,
     MapOption,
+    QuietClassesOption,
     Unlabelled,
     UnlabelledOption,
     parse_class_map,
@@ -33,17 +35,15 @@ def train(
     image_size: Annotated[int | None, typer.Option(help="The input's long side, a multiple of 32.")] = None,
     width: Annotated[float | None, typer.Option(help="Scale the number of channels.")] = None,
     batch_size: Annotated[int | None, typer.Option(help="Images in each step.")] = None,
-    weights: Annotated[str | None, typer.Option(help="`scratch`, a hub name or a .safetensors file.")] = None,
+    weights: Annotated[
+        str | None, typer.Option(help="`scratch`, a hub name, or a .safetensors or .pt file.")
+    ] = None,
     seed: Annotated[
         int | None, typer.Option(help="Seeds the weights, the order and the augmentation.")
     ] = None,
     classes: ClassesOption = None,
-    alarm_classes: Annotated[
-        str | None, typer.Option(help="Which of --classes, other than fire and smoke, raise an alarm.")
-    ] = None,
-    quiet_classes: Annotated[
-        str | None, typer.Option(help="Which of --classes are detected but raise no alarm.")
-    ] = None,
+    alarm_classes: AlarmClassesOption = None,
+    quiet_classes: QuietClassesOption = None,
     class_map: MapOption = None,
     unlabelled: UnlabelledOption = Unlabelled.SET_ASIDE,
     max_bad_share: BadShareOption = MAX_BAD_SHARE,

@@ -38,11 +38,9 @@ def _restore_globals() -> Iterator[None]:
 
 
 with _restore_globals():
-    from ultralytics.nn.modules.block import SPPELAN, AConv, CBFuse, CBLinear, RepNCSPELAN4
-    from ultralytics.nn.modules.conv import Conv, RepConv
-    from ultralytics.nn.tasks import parse_model
-
-__all__ = ["SPPELAN", "AConv", "CBFuse", "CBLinear", "Conv", "RepConv", "RepNCSPELAN4", "published_layers"]
+    from ultralytics.nn.modules.block import SPPELAN, AConv, CBFuse, CBLinear, RepNCSPELAN4  # noqa: F401
+    from ultralytics.nn.modules.conv import Conv, RepConv  # noqa: F401
+    from ultralytics.nn.tasks import DetectionModel, parse_model  # noqa: F401
 
 
 def published_layers(

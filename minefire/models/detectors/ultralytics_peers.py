@@ -61,4 +61,10 @@ def build(recipe: Recipe, num_classes: int) -> Model:
             "Use a multiple of 0.5, or less than 1.4."
         )
     head = YoloHead(class_towers=detect.cv3, edge_towers=detect.cv2)
-    return Model(Yolo(backbone=Backbone(backbone), neck=Neck(neck, detect.f), head=head), yolo_loss)
+    network = Yolo(backbone=Backbone(backbone), neck=Neck(neck, detect.f), head=head)
+    network.ultralytics_names = (
+        {str(layer.i): f"backbone.{index}" for index, layer in enumerate(backbone)}
+        | {str(layer.i): f"neck.layers.{index}" for index, layer in enumerate(neck)}
+        | {f"{detect.i}.cv2": "head.edge_towers", f"{detect.i}.cv3": "head.class_towers"}
+    )
+    return Model(network, yolo_loss)

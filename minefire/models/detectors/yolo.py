@@ -23,6 +23,9 @@ class YoloOutputs(NamedTuple):
 class Yolo(Network):
     """A YOLO detector, assembled from its parts."""
 
+    # The name here of each layer of the Ultralytics model that its starting weights may come from
+    ultralytics_names: dict[str, str] = {}
+
     def __init__(
         self, *, backbone: nn.Module, neck: nn.Module, head: nn.Module, auxiliary: nn.Module | None = None
     ) -> None:
