@@ -20,6 +20,8 @@ app.add_typer(group, name="data")
 
 
 class Unlabelled(StrEnum):
+    """What an image with no label file is."""
+
     SET_ASIDE = "set-aside"
     NEGATIVE = "negative"
 
