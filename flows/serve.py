@@ -63,7 +63,7 @@ def serve(params: Params, mlflow: Address, prefect: Address, page: Address, hash
         deploy(params)
         when = params.retraining
         schedule = f"`{when.cron}` ({when.timezone})" if when.cron else "on request only"
-        with _site_page(params, page, hash_of) as threads:
+        with site_page(params, page, hash_of) as threads:
             print(
                 f"MLflow:   {mlflow.page}\nVersions: {mlflow.page}/#/models/{name}\n"
                 f"Prefect:  {prefect.page}\n"
@@ -75,7 +75,8 @@ def serve(params: Params, mlflow: Address, prefect: Address, page: Address, hash
 
 
 @contextmanager
-def _site_page(params: Params, address: Address, hash_of: HashOf) -> Iterator[Workers]:
+def site_page(params: Params, address: Address, hash_of: HashOf) -> Iterator[Workers]:
+    """Serves the page of `fleet.nodes`, if there are any."""
     if not params.fleet.nodes:
         yield Workers()
         return

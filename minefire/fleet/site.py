@@ -65,7 +65,9 @@ class FollowedNode:
                 self._archive_error = None
             except MinefireError as error:
                 self._archive_error = str(error)
-            self.has_news.wait(_ARCHIVE_SECONDS)
+            # A finished clip comes with no event.
+            is_recording = any(record.clip == "recording" for record in self._open_alarms.values())
+            self.has_news.wait(1 if is_recording and not self.report.error else _ARCHIVE_SECONDS)
 
     def view(self) -> NodeView:
         view = NodeView(**dict(self.report), records=self._open_alarms)

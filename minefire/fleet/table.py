@@ -53,8 +53,8 @@ def _notes(report: NodeReport) -> list[str]:
 
 def _alarm(camera: str, alarm: AlarmStatus) -> str:
     state = "acknowledged" if alarm.acknowledged else "not acknowledged"
-    parts = (f"{camera}: {alarm.label} alarm", "ended" if alarm.ended else None, state, alarm.reason)
-    return ", ".join(filter(None, parts))
+    parts = (f"{camera}: {alarm.label} alarm", "ended" if alarm.ended else None, state)
+    return ". ".join(filter(None, (", ".join(filter(None, parts)), alarm.reason)))
 
 
 def _mute(camera: CameraStatus) -> str:

@@ -111,13 +111,13 @@ def test_a_new_alarm_sounds_stands_out_and_is_acknowledged_by_itself(page, node)
     expect(row(page, second).locator(".reason")).to_have_text(
         record_of(node, second)["event"]["reason"], ignore_case=True
     )
-    expect(row(page, first)).to_contain_text("Acknowledged by maria")
+    expect(row(page, first)).to_contain_text("Acknowledged by shift-boss")
 
     end_fire(node, "belt 3")
     third = start_fire(node, "belt 3")
     expect(page.locator("#headline")).to_have_text("Fire alarm on portal, and 1 more")
     button(row(page, third), "Acknowledge").click()
-    expect(row(page, third)).to_contain_text("Acknowledged by maria")
+    expect(row(page, third)).to_contain_text("Acknowledged by shift-boss")
     assert not record_of(node, second)["acknowledged"]
     assert page.evaluate("isPlaying")
 
@@ -142,7 +142,7 @@ def test_the_page_goes_on_while_the_mute_dialog_is_open(page, node):
     page.locator("#acknowledge").click()
     expect(page.locator("#headline")).to_have_text("Fire alarm on belt 3")
     button(page, "Mute camera").click()
-    expect(page.locator("#problems")).to_contain_text(f"welding {MARKUP} · maria")
+    expect(page.locator("#problems")).to_contain_text(f"welding {MARKUP} · shift-boss")
     expect(page.locator("#model")).to_contain_text(MARKUP)
 
 
@@ -167,7 +167,7 @@ def test_a_row_stays_under_the_pointer_and_its_mark_can_be_cleared(page, node):
     expect(target).to_be_enabled()
     page.mouse.down()
     page.mouse.up()
-    expect(row(page, aimed, "#alarms")).to_contain_text("Marked false by maria")
+    expect(row(page, aimed, "#alarms")).to_contain_text("Marked false by shift-boss")
     assert record_of(node, live)["verdict"] is None
     target.click()
     expect(target).to_have_attribute("aria-pressed", "false")
@@ -260,7 +260,7 @@ def test_a_mask_is_drawn_tried_on_the_last_alarm_and_saved(page, node):
     assert camera_status(node, "portal")["drawn_masks"] == [
         [pytest.approx(corner, abs=0.01) for corner in corners]
     ]
-    assert node.events("masks_changed")[-1]["by"] == "maria"
+    assert node.events("masks_changed")[-1]["by"] == "shift-boss"
     node.post("/api/cameras/portal/masks", masks=[])
 
 

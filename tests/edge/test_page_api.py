@@ -12,7 +12,7 @@ from minefire.edge.settings import PageSettings
 from support.browser import PASSWORD, accounts_file
 from support.node import running_node
 
-MARIA, VIEWER = ("maria", PASSWORD), ("gatehouse", PASSWORD)
+BOSS, VIEWER = ("shift-boss", PASSWORD), ("gatehouse", PASSWORD)
 
 
 @pytest.fixture(scope="module")
@@ -40,8 +40,8 @@ def test_a_viewer_cannot_act_and_an_operator_is_recorded(node):
     assert not any(event["by"] for event in node.events())
 
     for path, body in actions(node).items():
-        node.http.post(path, json=body, auth=MARIA).raise_for_status()
-    assert {event["type"] for event in node.events(by="maria")} >= {
+        node.http.post(path, json=body, auth=BOSS).raise_for_status()
+    assert {event["type"] for event in node.events(by="shift-boss")} >= {
         "alarm_acknowledged",
         "alarm_marked",
         "masks_changed",
@@ -52,14 +52,14 @@ def test_a_viewer_cannot_act_and_an_operator_is_recorded(node):
     assert node.events("alarm_marked")[-1]["by"] == "operator"
 
 
-@pytest.mark.parametrize("login", [("maria", "another-password"), ("nobody", PASSWORD)])
+@pytest.mark.parametrize("login", [("shift-boss", "another-password"), ("nobody", PASSWORD)])
 def test_a_wrong_password_is_called_that(node, login):
     reply = node.http.get("/api/overview", auth=login)
     assert (reply.status_code, reply.text) == (401, "Wrong password or user name.")
 
 
 def test_an_edit_of_the_accounts_counts_at_once_unless_it_is_broken(node):
-    file, login = node.folder / "accounts.yaml", ("José", "p:a:s:s:w:o:r:d")
+    file, login = node.folder / "accounts.yaml", ("Süd 2", "p:a:s:s:w:o:r:d")
     others = file.read_text()
 
     def status_after(text):
@@ -68,14 +68,16 @@ def test_an_edit_of_the_accounts_counts_at_once_unless_it_is_broken(node):
 
     assert status_after(others + account_line(login[0], "viewer", login[1])) == 200
     assert login[1] not in file.read_text()
-    assert status_after("maria: [") == 200
+    assert status_after("shift-boss: [") == 200
     assert "The accounts stay as they were" in node.log
     assert status_after(others) == 401
 
 
 def test_a_plain_password_in_the_accounts_is_refused_and_not_repeated(tmp_path):
-    (file := tmp_path / "accounts.yaml").write_text("maria: {role: operator, password_hash: my-secret-word}")
-    with pytest.raises(MinefireError, match=r"accounts.yaml: maria.password_hash") as refusal:
+    (file := tmp_path / "accounts.yaml").write_text(
+        "shift-boss: {role: operator, password_hash: my-secret-word}"
+    )
+    with pytest.raises(MinefireError, match=r"accounts.yaml: shift-boss.password_hash") as refusal:
         Accounts(PageSettings(accounts=file))
     assert "my-secret-word" not in str(refusal.value)
 

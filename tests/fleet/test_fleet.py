@@ -139,6 +139,15 @@ def test_status_tells_lag_and_remembers_the_last_contact(node, fleet, tmp_path):
     assert set(collect(down, tmp_path).unreachable) == {"shaft", "new"}
 
 
+def test_status_lists_an_alarm_that_ended_unacknowledged(fleet, tmp_path):
+    [report] = fleet_status(fleet, tmp_path, lambda *_: "")
+    assert "ALARM" not in describe_fleet([report])
+    ended = {"ended_alarms": [alarm(0).alarm_status()], "ended_alarm_count": 3}
+    report.status = report.status.model_copy(update=ended)
+    text = describe_fleet([report])
+    assert "ALARM" in text and "belt: fire alarm, ended, not acknowledged" in text and "2 more" in text
+
+
 def test_passwords_come_from_the_environment_alone(fleet, tmp_path, monkeypatch):
     monkeypatch.setenv("MINEFIRE_NODE_PASSWORD", "wrong")
     assert "MINEFIRE_NODE_PASSWORD" in fleet_status(fleet, tmp_path, None)[0].error

@@ -79,9 +79,9 @@ def test_the_report_of_a_known_week(tmp_path, can_page):
     alarms = [history.add(hours, "alarm_started", camera="a", label="fire") for hours in (1, 2, 3)]
     for alarm, hours in zip(alarms, (1.01, 2.05), strict=False):
         history.add(hours, "alarm_acknowledged", alarm)
-        alarm.acknowledged, alarm.acknowledged_by = True, "maria"
+        alarm.acknowledged, alarm.acknowledged_by = True, "shift-boss"
     history.sort(key=lambda record: record.event.time)
-    mute = history.add(10, "muted", camera="a", by="maria", reason="=cmd|<b>welding</b>")
+    mute = history.add(10, "muted", camera="a", by="shift-boss", reason="=cmd|<b>welding</b>")
     mute.ended = history.add(94, "unmuted", mute).event.time
     history.add(100, "model_changed", model="site v2")
 
@@ -113,7 +113,7 @@ def test_the_report_of_a_known_week(tmp_path, can_page):
 
     report.write(tmp_path / "out")
     [row] = csv.DictReader((tmp_path / "out/mutes.csv").read_text().splitlines())
-    assert (row["by"], row["reason"]) == ("maria", "'=cmd|<b>welding</b>")
+    assert (row["by"], row["reason"]) == ("shift-boss", "'=cmd|<b>welding</b>")
     page = (tmp_path / "out/report.html").read_text()
     assert "shaft could not be reached" in page and "&lt;b&gt;welding" in page
 

@@ -4,6 +4,7 @@ import json
 import re
 from contextlib import ExitStack, contextmanager
 from http.server import BaseHTTPRequestHandler
+from pathlib import Path
 
 import httpx
 import pytest
@@ -13,6 +14,9 @@ from minefire.core.bundle import bundle_hash
 from minefire.edge.settings import PageSettings
 from minefire.fleet.settings import FleetSettings
 from minefire.fleet.site_page import serving_site
+from minefire.flows.serve import site_page
+from minefire.pipeline.processes.servers import Address
+from minefire.pipeline.settings import load_params
 from support.browser import PASSWORD, accounts_file, button, tab
 from support.bundles import colour_bundle
 from support.node import demo_video, running_node
@@ -22,7 +26,7 @@ pytestmark = pytest.mark.slow
 
 
 @contextmanager
-def site_page(workspace, urls, champion="none"):
+def served_site(workspace, urls, champion="none"):
     page = PageSettings(port=free_port(), accounts=accounts_file(workspace / "accounts.yaml"))
     with serving_site(FleetSettings(nodes=urls), page, workspace, "site", lambda *_: champion) as threads:
         yield f"http://127.0.0.1:{page.port}"
@@ -47,7 +51,7 @@ def test_the_page_follows_three_real_nodes(browser, tmp_path, monkeypatch):
             for name, (model, video) in plan.items()
         }
         urls, shaft = {name: node.url for name, node in nodes.items()}, nodes["shaft 2"]
-        with site_page(tmp_path, urls, bundle_hash(champion)) as url, tab(browser, url) as page:
+        with served_site(tmp_path, urls, bundle_hash(champion)) as url, tab(browser, url) as page:
             expect(page.locator("#headline")).to_have_text("Fire alarm on shaft 2 / belt")
             expect(page.locator(".node .model")).to_contain_text(
                 ["is the champion", "is not the", "is the champion"]
@@ -68,9 +72,9 @@ def test_the_page_follows_three_real_nodes(browser, tmp_path, monkeypatch):
             assert not shaft.events("alarm_acknowledged")
 
             button(alarm, "Acknowledge").click()
-            expect(alarm).to_contain_text("Acknowledged by maria (via operator)")
+            expect(alarm).to_contain_text("Acknowledged by shift-boss (via operator)")
             button(alarm, "Real fire").click()
-            expect(page.locator("#alarms")).to_contain_text("Marked real by maria (via operator)")
+            expect(page.locator("#alarms")).to_contain_text("Marked real by shift-boss (via operator)")
             button(page.locator(".camera", has_text="adit"), "Mute").click()
             page.get_by_label("Reason").fill("welding")
             button(page, "Mute camera").click()
@@ -85,9 +89,8 @@ def test_the_page_follows_three_real_nodes(browser, tmp_path, monkeypatch):
             expect(page.locator("#problems")).to_contain_text("shaft 2: No contact since")
             expect(alarm).to_contain_text("No contact: last known state")
 
-        nodes["crusher"].wait_until_watching()
         monkeypatch.setenv("MINEFIRE_NODE_PASSWORD", "a-wrong-password")
-        with site_page(tmp_path, urls) as url, tab(browser, url) as page:
+        with served_site(tmp_path, urls) as url, tab(browser, url) as page:
             expect(page.locator("#open-alarms li")).to_contain_text("Fire alarm on shaft 2 / belt No contact")
             expect(page.locator("#problems li", has_text="crusher")).to_contain_text("wrong password")
 
@@ -143,7 +146,7 @@ def test_the_page_follows_50_nodes_of_16_cameras(browser, tmp_path):
     alarms = {}
     with (
         simulated_nodes(alarms) as nodes,
-        site_page(tmp_path, {f"node-{index}": f"{nodes}/node-{index}" for index in range(50)}) as url,
+        served_site(tmp_path, {f"node-{index}": f"{nodes}/node-{index}" for index in range(50)}) as url,
         tab(browser, url) as page,
     ):
         expect(page.locator("#detail")).to_have_text("Watching 800 cameras")
@@ -156,3 +159,16 @@ def test_the_page_follows_50_nodes_of_16_cameras(browser, tmp_path):
         page.locator("#acknowledge").click()
         expect(page.locator("#headline")).to_have_text("Fire alarm, acknowledged")
         assert len({url.partition("?")[0] for url in page.requested if "live.jpg" in url}) < 60
+
+
+@pytest.mark.parametrize(("password", "status"), [("", 200), (PASSWORD, 401)])
+def test_serve_guards_the_page_with_its_own_password(tmp_path, monkeypatch, password, status):
+    fleet = FleetSettings(nodes={"shaft": f"http://127.0.0.1:{free_port()}"})
+    params = load_params(Path(__file__).parents[2] / "params.yaml").model_copy(update={"fleet": fleet})
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MINEFIRE_PASSWORD", password)
+    address = Address("127.0.0.1", free_port())
+    with site_page(params, address, None), httpx.Client(trust_env=False, timeout=120) as http:
+        assert http.get(address.url).status_code == status
+        [node] = http.get(f"{address.url}/api/overview", auth=("admin", password)).json()["nodes"]
+        assert node["name"] == "shaft" and node["error"]

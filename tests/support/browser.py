@@ -26,14 +26,14 @@ AudioNode.prototype.connect = function (target) {
 
 
 def accounts_file(path):
-    """`maria` is an operator and `gatehouse` a viewer."""
-    roles = {"maria": "operator", "gatehouse": "viewer"}
+    """`shift-boss` is an operator and `gatehouse` a viewer."""
+    roles = {"shift-boss": "operator", "gatehouse": "viewer"}
     path.write_text("".join(account_line(name, role, PASSWORD) + "\n" for name, role in roles.items()))
     return path
 
 
 @contextmanager
-def tab(browser, url, user="maria", width=1280, height=900):
+def tab(browser, url, user="shift-boss", width=1280, height=900):
     """Fails if the page throws an error or asks another host for anything."""
     login, errors, requests = {"username": user, "password": PASSWORD, "send": "always"}, [], []
     with browser.new_context(http_credentials=login, viewport={"width": width, "height": height}) as context:

@@ -29,7 +29,8 @@ export function describeCamera(node, status) {
 function describeState({ node, alarms, state, mutedUntil }) {
   const labels = capitalised([...new Set(alarms.map((alarm) => alarm.label))].join(" and "));
   const fault = node.error ? "No contact" : state !== "watching" && capitalised(state);
-  if (labels || fault) return [labels ? "alarm" : "fault", joined([labels, fault])];
+  if (labels) return [alarms.every((alarm) => alarm.acknowledged) ? "alarm" : "new", joined([labels, fault])];
+  if (fault) return ["fault", fault];
   return mutedUntil ? ["muted", ""] : ["ok", "Watching"];
 }
 

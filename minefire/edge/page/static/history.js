@@ -41,8 +41,9 @@ function showChoices(name, values) {
 
 function fillEvent(row, { event, node }) {
   const place = joined([node.prefix && node.name, event.camera], " / ");
+  const why = event.type === "muted" && event.reason;
   setText("time", fullTime(event.time), row);
-  setText(".message", joined([joined([place, event.message], ": "), event.by]), row);
+  setText(".message", joined([joined([place, event.message], ": "), why, event.by]), row);
 }
 
 function show({ nodes, alarms: open }, records) {

@@ -76,12 +76,13 @@ function describeModel({ status, lags }) {
 
 function fillNode(row, node) {
   const cameras = node.status?.cameras ?? [];
-  const watched = cameras.filter((camera) => camera.state === "watching").length;
-  const isFaulty = node.error || node.status.faults.length || watched < cameras.length;
-  row.dataset.state = view.alarms.some((alarm) => alarm.node.name === node.name) ? "alarm" : isFaulty ? "fault" : "ok";
+  const watched = cameras.filter((camera) => camera.state === "watching" && !camera.muted_seconds).length;
+  const isFaulty = node.error || node.status.faults.length || cameras.some((camera) => camera.state !== "watching");
+  const hasAlarm = view.alarms.some((alarm) => alarm.node.name === node.name);
+  row.dataset.state = hasAlarm ? "alarm" : isFaulty ? "fault" : watched < cameras.length ? "muted" : "ok";
   row.classList.toggle("lags", Boolean(node.lags));
   setText(".name", node.name, row);
-  setText(".tag", node.error ? "No contact" : `Watching ${watched} of ${cameras.length}`, row);
+  setText(".tag", node.error ? "No contact" : hasAlarm ? "Alarm" : `Watching ${watched} of ${cameras.length}`, row);
   setText(".model", describeModel(node), row);
 }
 
