@@ -17,12 +17,14 @@ ARCHIVE = Path("state/fleet-events.db")
 FORMAT_VERSION = 1
 _FIRST_PAGE = 20
 
+_IS_RECORDING = "json_extract(body, '$.clip') = 'recording'"
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL;
 CREATE TABLE IF NOT EXISTS records (
     node TEXT, id TEXT, time REAL, type TEXT, camera TEXT, body TEXT, PRIMARY KEY (node, id));
 CREATE INDEX IF NOT EXISTS by_time ON records (time);
 CREATE INDEX IF NOT EXISTS by_type ON records (type, time);
+CREATE INDEX IF NOT EXISTS recording ON records (node, id) WHERE {_IS_RECORDING};
 CREATE TABLE IF NOT EXISTS nodes (name TEXT PRIMARY KEY, body TEXT);
 PRAGMA user_version = {FORMAT_VERSION};
 """
@@ -111,9 +113,11 @@ class Archive:
             return [ArchivedRecord.model_validate_json(body) for (body,) in rows]
 
     def _download(self, name: str, node: NodeClient) -> list[ListedRecord]:
-        """Newest first, back to a record that is here already, and to each that a new event has changed."""
+        """Newest first, back to a record that is here already, and to each that may have changed."""
         found: dict[str, ListedRecord] = {}
-        changed: set[str] = set()
+        with self._open() as database:  # A finished clip comes with no event.
+            rows = database.execute(f"SELECT id FROM records WHERE node = ? AND {_IS_RECORDING}", (name,))
+            changed = {key for (key,) in rows}
         limit, before, has_caught_up = _FIRST_PAGE, None, False
         while True:
             page = node.records("events", limit, before)

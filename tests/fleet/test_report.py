@@ -118,6 +118,18 @@ def test_the_report_of_a_known_week(tmp_path, can_page):
     assert "shaft could not be reached" in page and "&lt;b&gt;welding" in page
 
 
+def test_a_clip_that_is_finished_behind_many_events_is_noticed(tmp_path):
+    history = History()
+    alarm = history.add(1, "alarm_started", camera="a", label="fire")
+    for _ in range(50):
+        history.add(1, "warning_started")
+    with history.serve(can_page=True) as url:
+        for state in ("recording", "saved"):
+            alarm.clip = state
+            site_report(FleetSettings(nodes={"shaft": url}), tmp_path, at(0), at(2))
+    assert Archive(tmp_path).history("shaft")[0].clip == "saved"
+
+
 def spell(start, end, type="fault_started", camera="a"):
     began = event(start, type, camera=camera)
     return [began, event(end, "unmuted" if type == "muted" else "fault_ended", refers_to=began.id)]
