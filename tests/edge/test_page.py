@@ -149,8 +149,9 @@ def test_the_page_goes_on_while_the_mute_dialog_is_open(page, node):
 def test_a_double_click_on_unmute_unmutes(page, node):
     node.post("/api/cameras/pump room/mute", minutes=60)
     button(card(page, "pump room"), "Unmute").click()
-    expect(button(card(page, "pump room"), "Mute")).to_be_visible()
-    page.mouse.down(click_count=2)  # The worst case: the page has changed between the two clicks.
+    # The worst case: between the two clicks, Mute has come to lie under the pointer.
+    button(card(page, "pump room"), "Mute").hover()
+    page.mouse.down(click_count=2)
     page.mouse.up(click_count=2)
     expect(page.locator("#mute")).to_be_hidden()
     assert not camera_status(node, "pump room")["muted_seconds"]
