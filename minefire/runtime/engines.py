@@ -71,7 +71,7 @@ class OpenVino:
     name, device = "OpenVINO", "CPU"
     _MOST_SHAPES = 4
     # Its bindings set themselves up during a process's first run, and deadlock if two threads make it.
-    _turn: AbstractContextManager[Any] = threading.Lock()
+    _first_run_lock: AbstractContextManager[Any] = threading.Lock()
 
     def __init__(self, model: Path, threads: int | None = None, bulk: bool = False) -> None:
         self._core = import_openvino().Core()
@@ -116,9 +116,9 @@ class OpenVino:
 
     def run(self, image: NDArray[np.uint8]) -> Outputs:
         try:
-            with OpenVino._turn:
+            with OpenVino._first_run_lock:
                 found = self._request(image.shape).infer(image, share_inputs=True)
-                OpenVino._turn = nullcontext()
+                OpenVino._first_run_lock = nullcontext()
         except RuntimeError as error:
             raise MinefireError(f"OpenVINO cannot run the model: {error}") from error
         return found["boxes"][0], found["scores"][0]

@@ -9,6 +9,8 @@ import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import certifi
+import numpy as np
 import pytest
 
 from minefire.core.images import encode_jpeg
@@ -88,7 +90,9 @@ def test_a_snapshot_address_is_polled_fast_enough_to_alarm(watching, jpegs):
 
     with http_server(serving(snapshot)) as url, watching(f"{url}/snapshot.jpg") as watch:
         wait_until(watch.alarms.status, "the alarm")
+        wait_until(lambda: len(asked) > 20, "twenty polls")
         states_until(watch, "watching")
+    assert min(np.diff(asked[10:])) < 0.5  # The shortest wait, which a busy machine leaves alone
     assert len(asked) <= 2 + watch.settings.fps * (asked[-1] - asked[0])
 
 
@@ -197,6 +201,12 @@ def test_a_certificate_must_be_trusted_and_name_the_camera(camera, name, jpegs, 
         assert first_answer(url, verify=False) == SHAPE
         trusted = first_answer(url, ca_file=certificate)
         assert trusted == SHAPE if name.startswith("IP") else "TLS failed" in trusted
+
+
+@pytest.mark.parametrize(("scheme", "verify"), [("rtsp", True), ("rtsps", False)])
+def test_a_ca_file_that_would_not_be_used_is_refused(scheme, verify):
+    with pytest.raises(ValueError, match="`ca_file` needs"):
+        CameraSettings(source=f"{scheme}://127.0.0.1/a", ca_file=certifi.where(), verify=verify)
 
 
 @pytest.mark.slow
