@@ -9,6 +9,8 @@ import pytest
 
 from minefire.alarms.view import ViewWatch
 from minefire.synthetic.scene import add_sensor_noise
+from minefire.video.reader import read_frames
+from support.node import demo_video
 from support.watching import clip
 
 _, ROADWAY, _ = next(clip("empty", 1))
@@ -55,3 +57,10 @@ def test_a_still_scene_is_not_frozen(options):
 
 def test_a_still_recording_that_plays_in_a_loop_is_not_frozen():
     assert set(faults(recorded(still_scene(), {"crf": "28"}, seconds=6) * 12)) == {None}
+
+
+def test_a_loop_without_a_clock_is_not_frozen_however_it_is_sampled(tmp_path):
+    video = demo_video(tmp_path / "a.mp4", "empty", seconds=6)
+    frames = [cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY) for _, frame in read_frames(video)]
+    jitter = np.random.default_rng(0).integers(0, 2, 200)
+    assert set(faults(frames[(2 * step + late) % len(frames)] for step, late in enumerate(jitter))) == {None}
