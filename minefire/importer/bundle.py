@@ -47,7 +47,7 @@ def import_bundle(
     draft = draft_manifest(
         folder,
         list(source_ids),
-        model=file.stem,
+        model=file.name,  # With its suffix, so that yolo11n.pt is not taken for the catalogue's model
         quiet_classes=quiet_classes,
         preprocessing=source.preprocessing,
         postprocessing=_POSTPROCESSING,

@@ -10,6 +10,7 @@ import pytest
 from minefire.core.bundle import bundle_hash
 from minefire.data.dataset import Dataset
 from minefire.registry.store import Registry
+from support.bundles import colour_bundle
 from support.cli import minefire
 from support.workspace import NANO, OPEN_GATE, dvc, installed_copy, set_params, small_workspace, succeeded
 
@@ -165,3 +166,16 @@ def test_bad_data_stops_training_and_says_what_to_mend(site, tmp_path):
     assert "roadway-00000.jpg" in done.stderr
     assert "Traceback" not in done.stderr
     assert "train@" not in done.stdout
+
+
+@pytest.mark.slow
+def test_an_added_bundle_meets_the_gate(site, tiny_bundle, tmp_path):
+    blind = colour_bundle(tmp_path / "blind", score=0.1, threshold=0.9)
+    assert "Version 3: refused" in succeeded(minefire("registry", "add", blind, **site.options))
+    assert site.registry().get("champion").number == 1
+    for _ in range(2):
+        assert "Version 4: promoted" in succeeded(minefire("registry", "add", tiny_bundle, **site.options))
+    assert site.registry().get("champion").bundle_hash == bundle_hash(tiny_bundle)
+
+    set_params(site.folder, alarms={"classes": {"smoke": False}})
+    assert "alarms on smoke, but" in minefire("registry", "add", blind, **site.options).stderr

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from minefire.cli.output import JsonFlag, print_json
+from minefire.cli.output import BundleArgument, JsonFlag, print_json
 
 if TYPE_CHECKING:
     from minefire.registry.store import Registry
@@ -60,6 +60,15 @@ def list_versions(name: Name = None, as_json: JsonFlag = False) -> None:
         print_json(versions)
     else:
         print(format_versions(registry.name, versions))
+
+
+@group.command()
+def add(bundle: BundleArgument) -> None:
+    """Register a bundle and put it to the gate, which may make it the champion."""
+    from minefire.pipeline.add_bundle import add_bundle
+
+    version = add_bundle(bundle)
+    print(f"Version {version.number}: {version.verdict}. {version.tags['reasons']}")
 
 
 @group.command()
