@@ -5,6 +5,7 @@ import os
 from contextlib import suppress
 from datetime import timedelta
 from typing import Any
+from uuid import UUID
 
 from prefect import Flow, get_client
 from prefect.blocks.webhook import Webhook
@@ -32,17 +33,23 @@ _OURS: dict[str, Any] = {
 }
 
 
-def deploy(params: Params) -> None:
+def deploy(params: Params) -> bool:
+    """Returns whether someone has paused the retraining, which a restart leaves as it is."""
     when = params.retraining
     schedule = Cron(when.cron, timezone=when.timezone, slug="retraining") if when.cron else None
-    _deploy(retrain, params.registry.name, pool_name("workspace", params.registry.name), schedule)
+    retraining = _deploy(
+        retrain, params.registry.name, pool_name("workspace", params.registry.name), schedule
+    )
     for kind in ("cpu", "gpu"):
         _deploy(train, kind, pool_name(kind))
     _mark_silent_runs_crashed()
     _report_crashes()
+    with get_client(sync_client=True) as client:
+        deployment = client.read_deployment(retraining)
+    return deployment.paused or not any(each.active for each in deployment.schedules)
 
 
-def _deploy(flow: Flow[..., Any], name: str, pool: str, schedule: Schedule | None = None) -> None:
+def _deploy(flow: Flow[..., Any], name: str, pool: str, schedule: Schedule | None = None) -> UUID:
     template = ProcessWorker.get_default_base_job_template()
     with get_client(sync_client=True) as client, suppress(ObjectAlreadyExists):
         client.create_work_pool(WorkPoolCreate(name=pool, type="process", base_job_template=template))
@@ -55,7 +62,7 @@ def _deploy(flow: Flow[..., Any], name: str, pool: str, schedule: Schedule | Non
         # The flows are installed, so Prefect's supervisor would have no code to fetch.
         job_variables={"command": "python3 -m prefect.engine"},
     )
-    deployment.apply()
+    return UUID(str(deployment.apply()))
 
 
 def _mark_silent_runs_crashed() -> None:

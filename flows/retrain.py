@@ -11,7 +11,7 @@ from prefect.states import Cancelled, State
 from minefire.core.errors import MinefireError
 from minefire.flows.notify import notify, notify_of_failure
 from minefire.flows.tasks import collect_from_fleet, plan_stages, retried, run_stage, transfer
-from minefire.pipeline.dvc import DvcError, Plan, Stage, imported_sources
+from minefire.pipeline.dvc import DvcError, Plan, Stage, clear_empty_lock, imported_sources
 from minefire.pipeline.processes.environment import FOLDER, MLFLOW_PAGE
 from minefire.pipeline.settings import Params, load_params
 from minefire.pipeline.summary import RunSummary
@@ -34,6 +34,7 @@ def retrain(studies: bool = False) -> State[Any] | None:
 
 def _run(params: Params, studies: bool) -> None:
     run, move = retried(run_stage, params.retraining), retried(transfer, params.retraining)
+    clear_empty_lock()
     if imports := imported_sources():
         move("update", imports)
     retried(collect_from_fleet, params.retraining)(params)
@@ -46,7 +47,12 @@ def _run(params: Params, studies: bool) -> None:
         if stage.name != "fingerprint" and (studies or not stage.name.startswith(_STUDY_STAGES))
     ]
     for stage in stages:
-        run(stage)
+        try:
+            run(stage)
+        except DvcError as error:
+            if stage.name == "validate":
+                create_markdown_artifact(_as_code(str(error)), key="validation")
+            raise
         if stage.name == "validate":
             if plan.remote:  # Before anything names this version of the data
                 move("push", list(DATA_STAGES))
@@ -67,11 +73,14 @@ def _announce(params: Params, result: RunSummary) -> None:
         for name, run_id in result.runs.items():
             run = f"{page}/#/experiments/{result.experiment_id}/runs/{run_id}"
             links.append(f"- {name}: [MLflow run]({run}), [reports]({run}/artifacts)")
-    indented = [f"    {line}" for line in result.summary.splitlines()]
-    create_markdown_artifact("\n".join([*links, "", "Summary:", "", *indented]), key="summary")
+    create_markdown_artifact("\n".join([*links, "", "Summary:", "", _as_code(result.summary)]), key="summary")
     if result.promoted:
         text = f"{params.registry.name} version {result.promoted} is the new champion."
         notify("promoted", text, model=params.registry.name, version=result.promoted)
+
+
+def _as_code(text: str) -> str:
+    return "\n".join(f"    {line}" for line in text.splitlines())
 
 
 def main() -> None:

@@ -60,9 +60,11 @@ def serve(params: Params, mlflow: Address, prefect: Address, page: Address, hash
                 migrate(Registry.embedded(name, Path.cwd()), server)
         from minefire.flows.deploy import deploy  # Prefect reads its settings on import.
 
-        deploy(params)
+        is_paused = deploy(params)
         when = params.retraining
         schedule = f"`{when.cron}` ({when.timezone})" if when.cron else "on request only"
+        if when.cron and is_paused:
+            schedule = f"NEVER, until its schedule, {schedule}, is switched on again in Prefect"
         with site_page(params, page, hash_of) as threads:
             print(
                 f"MLflow:   {mlflow.page}\nVersions: {mlflow.page}/#/models/{name}\n"
@@ -83,6 +85,8 @@ def site_page(params: Params, address: Address, hash_of: HashOf) -> Iterator[Wor
     password = os.environ.get(PASSWORD)
     login = {"username": ADMIN, "password": SecretStr(password)} if password else {}
     place = {"host": address.host, "port": address.port, "accounts": params.fleet.accounts}
+    if address.tls:
+        place |= {"certificate": address.tls.chain.absolute(), "key": address.tls.key.absolute()}
     page = validated(PageSettings, login | place, "params.yaml: fleet")
     with serving_site(params.fleet, page, Path.cwd(), params.registry.name, hash_of) as threads:
         yield threads

@@ -55,6 +55,12 @@ def _repository() -> Iterator[Any]:
         raise MinefireError(f"DVC cannot read this workspace: {error}") from None
 
 
+def clear_empty_lock() -> None:
+    """DVC does not write its list of locks atomically. Left empty by a power cut, it stops every command."""
+    if (locks := Path(".dvc/tmp/rwlock")).exists() and not locks.read_bytes().strip(b"\0"):
+        locks.unlink()
+
+
 def read_plan() -> Plan:
     with _repository() as repo:
         remote = {key: value for key, value in _default_remote(repo).items() if key in _PUBLIC_KEYS}

@@ -12,6 +12,7 @@ from minefire.core.settings import Settings
 from minefire.data.dataset import Dataset
 from minefire.models.recipe import Recipe
 from minefire.pipeline.settings import Params
+from minefire.pipeline.warm_start import from_champion
 from minefire.pipeline.workspace import CHECKPOINTS, DATASET_FILE, SCRATCH
 from minefire.training.checkpoint import run_folder
 from minefire.training.trained import RECORD_NAME
@@ -33,8 +34,6 @@ def candidate_job(params: Params, model: str) -> Job:
     job = Job(recipe=params.recipe(model), processes=params.training.processes)
     if not params.training.from_champion:
         return job
-    from minefire.pipeline.warm_start import from_champion  # Imports MLflow
-
     recipe, start_run = from_champion(job.recipe, params)
     return job.model_copy(update={"recipe": recipe, "start_run": start_run})
 

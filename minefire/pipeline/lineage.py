@@ -12,6 +12,7 @@ from minefire.core.settings import read_yaml
 from minefire.pipeline.settings import Params
 from minefire.pipeline.workspace import DATA_STAGES, experiment_name
 from minefire.registry.store import Registry
+from minefire.registry.tracking import log_text
 
 LINEAGE_PATH = "lineage"  # In a run's artifacts
 
@@ -31,8 +32,8 @@ def open_registry(params: Params) -> Registry:
 def log_lineage(registry: Registry, run_id: str, params: Params) -> None:
     """Logs the settings as loaded, not as written: comments and node addresses may hold secrets."""
     settings = yaml_text(params.model_dump(mode="json", exclude={"fleet"}))
-    registry.client.log_text(run_id, settings, f"{LINEAGE_PATH}/params.yaml")
-    registry.client.log_text(run_id, yaml_text(dataset_lock()), f"{LINEAGE_PATH}/dvc.lock")
+    log_text(registry, run_id, settings, f"{LINEAGE_PATH}/params.yaml")
+    log_text(registry, run_id, yaml_text(dataset_lock()), f"{LINEAGE_PATH}/dvc.lock")
 
 
 def dataset_lock() -> dict[str, Any]:

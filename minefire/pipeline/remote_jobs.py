@@ -18,7 +18,10 @@ from minefire.pipeline.settings import Params, RetrainingSettings
 from minefire.pipeline.warm_start import fetch_weights
 from minefire.pipeline.workspace import CHECKPOINTS, DATASET_FILE, VARIANTS
 from minefire.registry.store import Registry
-from minefire.registry.tracking import end_abandoned_runs, finished_run, log_metrics, log_parameters, new_run
+from minefire.registry.tracking import (
+    finished_run,
+    training_run,
+)
 from minefire.studies.plan import Variant, variants
 from minefire.studies.variant import run_variant, variant_folder
 from minefire.training.checkpoint import run_folder
@@ -75,7 +78,7 @@ def fetch_result(registry: Registry, remote_job: RemoteJob) -> bool:
         return False
     with TemporaryDirectory() as scratch, atomic_folder(remote_job.folder) as folder:
         shutil.copytree(
-            registry.client.download_artifacts(run_id, _RESULT, scratch), folder, dirs_exist_ok=True
+            registry.artifacts(run_id).download_artifacts(_RESULT, scratch), folder, dirs_exist_ok=True
         )
     return True
 
@@ -96,16 +99,16 @@ def run_remote_job(remote_job: RemoteJob, listener: Listener) -> None:
                 "This worker would not train what the workspace asked for: its minefire or its starting "
                 "weights differ. Install the same version on every machine."
             )
-        end_abandoned_runs(registry, _RESULT, remote_job.name)
-        tags = {_RESULT: remote_job.name, "data_hash": dataset.digest, "worker_folder": str(Path.cwd())}
-        with new_run(registry, f"training {job.row or job.recipe.model}", tags) as run_id:
-            log_parameters(registry, run_id, job.recipe.model_dump())
-            listeners: list[Listener] = [listener, lambda row: log_metrics(registry, run_id, [row])]
+        tags = {_RESULT: remote_job.name, "training": remote_job.name}
+        tags |= {"data_hash": dataset.digest, "worker_folder": str(Path.cwd())}
+        name = job.row or job.recipe.model
+        with training_run(registry, name, job.recipe.model_dump(), tags) as (run_id, to_mlflow):
+            listeners = [listener, to_mlflow]
             if job.row:
                 run_variant(Variant(job.row, job.recipe), dataset, VARIANTS, listeners)
             else:
                 train_candidate(job, dataset, listeners)
-            registry.client.log_artifacts(run_id, str(remote_job.folder), _RESULT)
+            registry.artifacts(run_id).log_artifacts(str(remote_job.folder), _RESULT)
 
 
 def _result_name(job: Job, dataset: Dataset) -> str:

@@ -20,12 +20,12 @@ def restore(registry: Registry, version: Version, out: Path) -> None:
     """The images come from this workspace's DVC cache, or else from its remote."""
     if out.exists() and any(out.iterdir()):
         raise MinefireError(f"{out}: is not empty. Choose a new folder.")
-    if not registry.client.list_artifacts(version.run_id, LINEAGE_PATH):
+    if not registry.artifacts(version.run_id).list_artifacts(LINEAGE_PATH):
         raise MinefireError(f"Version {version.number} was not made by the pipeline, so it records no data.")
     with atomic_folder(out) as folder:
         (folder / SCRATCH).mkdir()
         lineage = Path(
-            registry.client.download_artifacts(version.run_id, LINEAGE_PATH, str(folder / SCRATCH))
+            registry.artifacts(version.run_id).download_artifacts(LINEAGE_PATH, str(folder / SCRATCH))
         )
         make_workspace(folder, (lineage / PARAMS).read_text(encoding="utf-8-sig"))
         shutil.move(lineage / "dvc.lock", folder)

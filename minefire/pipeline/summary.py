@@ -26,12 +26,12 @@ if TYPE_CHECKING:
     from minefire.registry.store import Version
 
 _COLUMNS = {
-    "val mAP50": ("val", "map50"),
-    "test mAP50": ("test", "map50"),
-    "mAP50-95": ("test", "map50_95"),
-    "precision": ("test", "precision"),
-    "recall": ("test", "recall"),
-    "false alarms": ("test", "false_alarm_rate"),
+    "val\nmAP50": ("val", "map50"),
+    "test\nmAP50": ("test", "map50"),
+    "test\nmAP50-95": ("test", "map50_95"),
+    "test\nprecision": ("test", "precision"),
+    "test\nrecall": ("test", "recall"),
+    "test\nfalse alarms": ("test", "false_alarm_rate"),
 }
 
 

@@ -48,9 +48,9 @@ def fetch_weights(registry: Registry, run_id: str, file: Path) -> None:
 
 
 def _download(registry: Registry, run_id: str, name: str, folder: str) -> Path:
-    if not registry.client.list_artifacts(run_id, TRAINING_PATH):
+    if not registry.artifacts(run_id).list_artifacts(TRAINING_PATH):
         raise MinefireError(
             f"The champion's run in MLflow, {run_id}, holds no training weights. "
             "Set training.from_champion to false."
         )
-    return Path(registry.client.download_artifacts(run_id, f"{TRAINING_PATH}/{name}", folder))
+    return Path(registry.artifacts(run_id).download_artifacts(f"{TRAINING_PATH}/{name}", folder))

@@ -2,6 +2,7 @@
 
 import getpass
 import os
+import re
 import tempfile
 from datetime import UTC, datetime
 from pathlib import Path
@@ -20,6 +21,9 @@ ROLLED_BACK = "rolled back"
 
 HISTORY = "history."  # The prefix of a version's tags that record its moves
 MAX_REASON_LENGTH = 2000
+MAX_CARD_LENGTH = 5000  # Of MLflow's column
+
+_STATUS = "**Now: "
 
 
 def promote(registry: Registry, version: Version, reason: str) -> None:
@@ -62,6 +66,7 @@ def record_verdict(registry: Registry, version: Version, verdict: str, reasons: 
     with registry.lock():
         if registry.get(version.number).verdict not in (PROMOTED, ROLLED_BACK):
             registry.tag(version, reasons=reasons[:MAX_REASON_LENGTH], verdict=verdict)
+        write_status(registry, version)
 
 
 def rollback(registry: Registry, reason: str) -> Version:
@@ -78,7 +83,7 @@ def rollback(registry: Registry, reason: str) -> Version:
         set_alias(registry, CHAMPION, restored)
         _record(registry, restored, PROMOTED, f"Back in place of version {withdrawn.number}.", _person())
         if registry.aliases().get(CHALLENGER) == withdrawn.number:
-            set_alias(registry, CHALLENGER, restored)
+            registry.client.delete_registered_model_alias(registry.name, CHALLENGER)
         earlier = registry.find(restored.tags.get("replaced", "none"))
         if earlier and earlier.verdict != ROLLED_BACK:
             set_alias(registry, PREVIOUS, earlier)
@@ -100,6 +105,7 @@ def remember_rollbacks(registry: Registry, ledger: Path) -> None:
             entry.unlink(missing_ok=True)
         elif entry.exists():
             registry.tag(version, reasons=entry.read_text(encoding="utf-8-sig"), verdict=ROLLED_BACK)
+            write_status(registry, version)
 
 
 def champion_label(registry: Registry) -> str:
@@ -121,6 +127,8 @@ def _make_champion(registry: Registry, version: Version, reason: str, by: str) -
         set_alias(registry, PREVIOUS, replaced)
     set_alias(registry, CHAMPION, version)
     _record(registry, version, PROMOTED, reason, by)
+    if replaced:
+        write_status(registry, replaced)
 
 
 def _record(registry: Registry, version: Version, verdict: str, reason: str, by: str) -> None:
@@ -129,6 +137,28 @@ def _record(registry: Registry, version: Version, verdict: str, reason: str, by:
     registry.tag(
         version, **{HISTORY + moment: f"{verdict} by {by}: {reason}"}, reasons=reason, verdict=verdict
     )
+    write_status(registry, version)
+
+
+def write_status(registry: Registry, version: Version) -> None:
+    """Puts the version's present state, and a link to its reports, at the top of its card."""
+    record = registry.client.get_model_version(registry.name, str(version.number))
+    version, champion = Version.of(record), registry.aliases().get(CHAMPION)
+    state, reasons = version.verdict or "not judged", version.tags.get("reasons", "")
+    if version.verdict == PROMOTED:
+        state, reasons = ("champion", reasons) if champion == version.number else ("former champion", "")
+    reports = f"#/experiments/{registry.experiment_id}/runs/{version.run_id}/artifacts/report"
+    status = f"{_STATUS}{state}**. {escape_markdown(reasons[:400])} [Reports]({reports})"
+    card = record.description or ""
+    card = card.partition("\n\n")[2] if card.startswith(_STATUS) else card
+    registry.client.update_model_version(
+        registry.name, str(version.number), f"{status}\n\n{card}"[:MAX_CARD_LENGTH]
+    )
+
+
+def escape_markdown(text: str) -> str:
+    """Keeps a name or a reason from being read as Markdown or HTML."""
+    return re.sub(r"[\\`*_\[\]<>|&#!~]", lambda sign: f"&#{ord(sign[0])};", " ".join(text.split()))
 
 
 def _person() -> str:

@@ -1,13 +1,11 @@
 """The model card: Markdown that MLflow shows on a version's page."""
 
-import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
+from minefire.registry.aliases import MAX_CARD_LENGTH, escape_markdown
 from minefire.registry.assessment import Assessment
 from minefire.registry.store import Version
-
-MAX_LENGTH = 5000  # Of MLflow's column
 
 _LIMITS = (
     "It supplements certified fire detection and does not replace it. The figures hold only for cameras "
@@ -42,18 +40,19 @@ def model_card(
         side.metrics | side.metrics_on(shared) | (side.clips.as_dict() if with_clips else {})
         for side in columns.values()
     ]
-    labels = _LABELS | {f"recall_{name}": f"Recall of {_plain(name)}" for name in new.classes}
-    thresholds = ", ".join(f"{_plain(name)} at {least:.2f}" for name, least in manifest.thresholds.items())
-    sources = ", ".join(sorted({_plain(sample.source) for sample in new.val}))
+    labels = _LABELS | {f"recall_{name}": f"Recall of {escape_markdown(name)}" for name in new.classes}
+    thresholds = ", ".join(
+        f"{escape_markdown(name)} at {least:.2f}" for name, least in manifest.thresholds.items()
+    )
+    sources = ", ".join(sorted({escape_markdown(sample.source) for sample in new.val}))
     lines = [
-        f"## {_plain(manifest.model)}",
+        f"## {escape_markdown(manifest.model)}",
         f"Detects {thresholds}, at {manifest.preprocessing.size} px, in {', '.join(manifest.precisions)}.",
         _LIMITS,
         f"### At the gate on {datetime.now(UTC):%Y-%m-%d}: {verdict}",
-        *(f"- {_plain(reason)}" for reason in reasons),
+        *(f"- {escape_markdown(reason)}" for reason in reasons),
         "",
-        f"Scored with {new.detector.engine} on {len(new.val):,} val images from {sources}. "
-        "The tags hold today's verdict and each move since.",
+        f"Scored with {new.detector.engine} on {len(new.val):,} val images from {sources}.",
         "",
         f"| | {' | '.join(columns)} |",
         "|---" * (len(columns) + 1) + "|",
@@ -66,13 +65,8 @@ def model_card(
         "### Lineage",
         f"- Data: `{manifest.lineage.data_hash}`",
         f"- Code: `{manifest.lineage.code_version}`",
-        f"- Started from: {_plain(str(manifest.lineage.parameters.get('weights', 'unknown')))}",
+        f"- Started from: {escape_markdown(str(manifest.lineage.parameters.get('weights', 'unknown')))}",
         f"- Bundle: `{version.bundle_hash}`",
         f"- To get its data and settings back: `minefire registry restore {version.number} --out DIR`",
     ]
-    return "\n".join(lines)[:MAX_LENGTH]
-
-
-def _plain(text: str) -> str:
-    """Keeps a class, source or clip name from being read as Markdown or HTML."""
-    return re.sub(r"[\\`*_\[\]<>|&#!~]", lambda sign: f"&#{ord(sign[0])};", " ".join(text.split()))
+    return "\n".join(lines)[:MAX_CARD_LENGTH]

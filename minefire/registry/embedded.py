@@ -1,10 +1,11 @@
 """The store that needs no server. It has MLflow's default names, so `mlflow ui` finds it too."""
 
 import sqlite3
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from mlflow import MlflowClient
 from sqlalchemy.exc import DBAPIError
 
@@ -15,6 +16,13 @@ DATABASE = "mlflow.db"
 ARTIFACTS = "mlartifacts"
 MOVED = "mlflow.db.moved"  # Holds the address of the server that has taken over
 
+PROXIED = "mlflow-artifacts:/"  # Files that a client gets through the server
+
+_SERVED = f"{DATABASE}.served"  # A lock, held while a server offers the store
+_PROXY_DOWNLOADS = f"""
+    UPDATE model_versions SET storage_location = '{PROXIED}' || name || '/' || run_id || '/artifacts/model'
+    WHERE source LIKE '/%/{ARTIFACTS}/' || name || '/' || run_id || '/artifacts/model';
+"""
 _PATH_COLUMNS = (
     ("experiments", "artifact_location"),
     ("runs", "artifact_uri"),
@@ -59,3 +67,28 @@ def relocate_artifacts(folder: Path) -> None:
             f"{folder / DATABASE}: {error}. Restore it from a backup, "
             "or delete it and `minefire run` rebuilds it."
         ) from None
+
+
+@contextmanager
+def proxying(folder: Path) -> Iterator[None]:
+    """For the block, `mlflow.pyfunc.load_model` gets a version's files through the server, not by path."""
+    try:
+        with FileLock(folder / _SERVED), closing(sqlite3.connect(folder / DATABASE, timeout=60)) as database:
+            database.executescript(
+                f"{_PROXY_DOWNLOADS} CREATE TRIGGER IF NOT EXISTS proxy AFTER INSERT ON model_versions "
+                f"BEGIN {_PROXY_DOWNLOADS} END;"
+            )
+            yield
+    finally:
+        stop_proxying(folder)
+
+
+def stop_proxying(folder: Path) -> None:
+    """Undoes `proxying` unless a server is up. A killed server or a copied folder leaves it on."""
+    with closing(sqlite3.connect(folder / DATABASE, timeout=60)) as database, suppress(Timeout):
+        if database.execute("SELECT 1 FROM sqlite_master WHERE name = 'proxy'").fetchall():
+            with FileLock(folder / _SERVED, blocking=False):
+                database.executescript(
+                    "UPDATE model_versions SET storage_location = source WHERE source LIKE '/%';"
+                    "DROP TRIGGER IF EXISTS proxy;"
+                )

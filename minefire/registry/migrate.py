@@ -9,7 +9,7 @@ from mlflow.entities import Param
 from minefire.core.errors import MinefireError
 from minefire.core.files import write_atomically
 from minefire.core.progress import progress
-from minefire.registry.aliases import set_alias
+from minefire.registry.aliases import set_alias, write_status
 from minefire.registry.embedded import MOVED
 from minefire.registry.store import Registry, Version, without_credentials
 from minefire.registry.tracking import finished_run, new_run
@@ -45,6 +45,8 @@ def migrate(source: Registry, target: Registry) -> None:
                 )
         for alias, number in source.aliases().items():
             set_alias(target, alias, target.get(number))
+        for version in target.versions():
+            write_status(target, version)  # Its link names the run.
     write_atomically(Path(MOVED), without_credentials(target.uri) + "\n")
     log.info("Moved %d versions of %s and %d runs to the server.", len(versions), source.name, len(copies))
 
@@ -72,5 +74,5 @@ def _copy_run(source: Registry, target: Registry, run_id: str) -> str:
             point for key in run.data.metrics for point in source.client.get_metric_history(run_id, key)
         ]
         target.client.log_batch(copy, metrics, [Param(*pair) for pair in run.data.params.items()])
-        target.client.log_artifacts(copy, source.client.download_artifacts(run_id, "", scratch))
+        target.artifacts(copy).log_artifacts(source.artifacts(run_id).download_artifacts("", scratch))
     return copy

@@ -26,7 +26,7 @@ from minefire.registry.card import model_card
 from minefire.registry.gate import Comparison, compare_on_clips, compare_on_images, missed_floors
 from minefire.registry.settings import GateSettings
 from minefire.registry.store import Registry, Version
-from minefire.registry.tracking import EXPERIMENT_BUNDLE, finished_run, run_parameters
+from minefire.registry.tracking import EXPERIMENT_BUNDLE, finished_run, log_text, run_parameters
 
 log = logging.getLogger(__name__)
 
@@ -95,9 +95,9 @@ def _assess_champion(
             if not (scores := scored.get(champion.number)):
                 registry.download(champion, Path(scratch, "bundle"))
                 scores = Assessment(Path(scratch, "bundle"), dataset, clips)
-            if not registry.client.list_artifacts(champion.run_id, _GATE_PATH):
+            if not registry.artifacts(champion.run_id).list_artifacts(_GATE_PATH):
                 return _Champion(scores, set())
-            images = Path(registry.client.download_artifacts(champion.run_id, _VAL_IMAGES, scratch))
+            images = Path(registry.artifacts(champion.run_id).download_artifacts(_VAL_IMAGES, scratch))
             return _Champion(scores, set(json.loads(images.read_bytes())))
     except TransientError:
         raise
@@ -191,9 +191,7 @@ def _record(
     with_clips = decision.champion is not None or decision.verdict in (PROMOTED, WAITING)
     card = model_card(version, decision.verdict, reasons, scores, decision.champion, with_clips)
     registry.client.update_model_version(registry.name, str(version.number), card)
-    registry.client.log_text(
-        version.run_id, json.dumps([sample.sha256 for sample in scores.val]), _VAL_IMAGES
-    )
+    log_text(registry, version.run_id, json.dumps([sample.sha256 for sample in scores.val]), _VAL_IMAGES)
     registry.tag(
         version,
         val_map50=f"{scores.metrics.get('map50', 0):.4f}",

@@ -16,20 +16,35 @@ from typing import Any, Self
 
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+from mlflow.utils.credentials import get_default_host_creds
+from mlflow.utils.rest_utils import http_request
 from requests import RequestException
 from sqlalchemy.exc import SQLAlchemyError
 
 from minefire.core.bundle import BUNDLE_PATH, MANIFEST_NAME, bundle_hash, verify_bundle
 from minefire.core.bundle_folder import install_bundle, staging_folder
 from minefire.core.errors import MinefireError, TransientError
-from minefire.registry.embedded import ARTIFACTS, DATABASE, MOVED, create_database, relocate_artifacts
+from minefire.registry.embedded import (
+    ARTIFACTS,
+    DATABASE,
+    MOVED,
+    PROXIED,
+    create_database,
+    relocate_artifacts,
+    stop_proxying,
+)
 from minefire.registry.settings import NAME_PATTERN
 
 MODEL_PATH = "model"  # In a run's artifacts
+MLFLOW_ERRORS = (MlflowException, RequestException, SQLAlchemyError)
 LOCK_SECONDS = 60  # The lock covers a few requests, so an older one belongs to a killed process.
 
 _HAS_PASSWORD = re.compile(r"([\w+]+:/+)?+[^/:]*:.*@")
 _WELL_FORMED_LOGIN = re.compile(r"[\w+]+://[^/?#\s\[\]]*@[^@]*")
+
+_MIN_SERVER_VERSION = 3
+
 _CLIENT_DEFAULTS = {
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_ENABLE_PROXY_MULTIPART_DOWNLOAD": "false",  # Only the server may be able to reach its S3.
@@ -98,6 +113,7 @@ class Registry:
     def embedded(cls, name: str, folder: Path, *, create: bool = False) -> Self:
         if (folder / DATABASE).is_file():
             relocate_artifacts(folder)
+            stop_proxying(folder)
         elif create:
             create_database(folder)
         else:
@@ -110,7 +126,28 @@ class Registry:
     @cached_property
     def client(self) -> Any:
         os.environ.update(_CLIENT_DEFAULTS | dict(os.environ))
+        if self.is_server:
+            reply = http_request(get_default_host_creds(self.uri), "/version", "GET")
+            if (version := re.fullmatch(r"(\d+)\.[\w.]+", reply.text)) and int(
+                version[1]
+            ) < _MIN_SERVER_VERSION:
+                raise MinefireError(
+                    f"{without_credentials(self.uri)} runs MLflow {version[0]}, and minefire needs "
+                    f"{_MIN_SERVER_VERSION}.0 or newer. Upgrade it, or use `minefire serve`."
+                )
         return MlflowClient(self.uri, self.uri)
+
+    @property
+    def is_server(self) -> bool:
+        return self.uri.startswith(("http://", "https://"))
+
+    def artifacts(self, run_id: str) -> Any:
+        """A run's files. A served embedded store names them by paths that only its own machine has."""
+        location = self.client.get_run(run_id).info.artifact_uri
+        root, marker, inside = location.rpartition(f"/{ARTIFACTS}/")
+        if self.is_server and root.startswith("/") and not os.access(root + marker, os.R_OK):
+            location = PROXIED + inside
+        return get_artifact_repository(location, self.uri)
 
     @cached_property
     def experiment_id(self) -> str:
@@ -127,7 +164,7 @@ class Registry:
         return self
 
     def __exit__(self, _: object, error: BaseException | None, __: TracebackType | None) -> None:
-        if isinstance(error, MlflowException | RequestException | SQLAlchemyError):
+        if isinstance(error, MLFLOW_ERRORS):
             raise _explained(error, self.uri) from None
 
     @contextmanager
@@ -196,7 +233,7 @@ class Registry:
             )
         with tempfile.TemporaryDirectory() as scratch:
             bundle = Path(
-                self.client.download_artifacts(version.run_id, f"{MODEL_PATH}/{BUNDLE_PATH}", scratch)
+                self.artifacts(version.run_id).download_artifacts(f"{MODEL_PATH}/{BUNDLE_PATH}", scratch)
             )
             manifest = verify_bundle(bundle)
             if bundle_hash(bundle) != version.bundle_hash:
@@ -210,7 +247,7 @@ class Registry:
 
     def has_files(self, version: Version) -> bool:
         return bool(
-            version.run_id and self.client.list_artifacts(version.run_id, f"{MODEL_PATH}/{BUNDLE_PATH}")
+            version.run_id and self.artifacts(version.run_id).list_artifacts(f"{MODEL_PATH}/{BUNDLE_PATH}")
         )
 
     def create_model(self, name: str) -> bool:

@@ -34,7 +34,9 @@ def register_bundle(
         log_more(run_id)
         _upload(registry, run_id, folder, manifest)
     with registry.lock():
-        return next(iter(registry.versions(identity)), None) or create_version(registry, run_id, tags)
+        version = next(iter(registry.versions(identity)), None) or create_version(registry, run_id, tags)
+    registry.client.update_run(version.run_id, name=f"{manifest.model}, version {version.number}")
+    return version
 
 
 def create_version(registry: Registry, run_id: str, tags: dict[str, str], description: str = "") -> Version:
@@ -51,6 +53,6 @@ def _upload(registry: Registry, run_id: str, folder: Path, manifest: Manifest) -
     pyfunc.add_to_model(model, loader_module="minefire.registry.pyfunc", data=BUNDLE_PATH)
     with tempfile.TemporaryDirectory() as scratch:
         model.save(str(Path(scratch, "MLmodel")))
-        registry.client.log_artifacts(run_id, scratch, MODEL_PATH)
+        registry.artifacts(run_id).log_artifacts(scratch, MODEL_PATH)
     for name in (*manifest.files, MANIFEST_NAME):
-        registry.client.log_artifact(run_id, str(folder / name), f"{MODEL_PATH}/{BUNDLE_PATH}")
+        registry.artifacts(run_id).log_artifact(str(folder / name), f"{MODEL_PATH}/{BUNDLE_PATH}")

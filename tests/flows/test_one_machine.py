@@ -200,4 +200,5 @@ def test_it_stops_cleanly_and_starts_again_with_a_new_schedule(site):
     site.serve.launch()
     site.serve.wait_for(lambda: site.serve.log.count("Ctrl-C stops it") == 2, "the servers")
     assert [each["schedule"]["cron"] for each in site.prefect.deployment()["schedules"]] == ["0 3 1 1 *"]
+    assert "Retrains: NEVER" in site.serve.log  # The first test paused it.
     assert "secret-token" not in site.serve.log

@@ -36,7 +36,8 @@ def splits(workspace):
     return {s.sha256: s.split for s in Dataset.load(workspace / "outputs/dataset/dataset.json").samples}
 
 
-def test_an_old_workspace_opens_whole_and_goes_on(tmp_path, demo_data):
+def test_an_old_workspace_opens_whole_and_goes_on(tmp_path, demo_data, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # Python would import the checkout from the working folder.
     old, site = released_code(tmp_path / "code"), tmp_path / "site"
     small_workspace(site, demo_data, environment=old, training={"from_champion": True})
     demo_video(site / "clips/fire/belt.mp4", "fire")

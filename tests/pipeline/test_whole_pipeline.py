@@ -25,6 +25,8 @@ def finished(tmp_path_factory, demo_data):
     workspace = root / "my site"
     data = shutil.copytree(demo_data, workspace / "labelled")
     small_workspace(workspace, data, environment=environment, candidates=CANDIDATES)
+    (workspace / ".dvc/tmp").mkdir()
+    (workspace / ".dvc/tmp/rwlock").touch()  # As a power cut leaves it
     summary = succeeded(minefire("run", cwd=workspace, env=environment))
     return SimpleNamespace(folder=workspace, environment=environment, summary=summary)
 
@@ -72,6 +74,11 @@ def test_the_run_promotes_the_better_candidate_and_says_so(finished):
     assert run.data.tags["data_hash"] == Dataset.load(finished.folder / "outputs/dataset/dataset.json").digest
     assert run.data.metrics["exported_test_map50"] > 0.01
     assert len(registry.client.get_metric_history(champion.run_id, "loss")) == NANO["epochs"]
+    runs = {run.info.run_name: run for run in registry.client.search_runs([registry.experiment_id])}
+    assert (
+        runs["minefire-nano, training"].data.metrics["loss"]
+        == runs["minefire-nano, version 1"].data.metrics["loss"]
+    )
     assert "report/plots/losses.png" in {
         f.path for f in registry.client.list_artifacts(run.info.run_id, "report/plots")
     }

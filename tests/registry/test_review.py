@@ -1,5 +1,6 @@
 """The gate with real bundles and a real store. `least` is the redness above which a model sees fire."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -112,7 +113,21 @@ def test_a_rollback_is_not_undone_by_the_same_run_or_its_runner_up(gate, bundle,
     aliases.rollback(registry, "It alarms on the welders.")
     best, second = gate(*candidates)
     assert (best.verdict, second.verdict) == ("rolled back", "passed over")
-    assert registry.aliases() == {"champion": 1, "challenger": 1}
+    assert registry.aliases() == {"champion": 1}
+
+
+def test_each_card_leads_with_the_present_state(gate, bundle, registry):
+    def states():
+        cards = (registry.client.get_model_version(registry.name, number).description for number in "12")
+        return [re.findall(r"\*\*Now: (.*?)\*\*", card) for card in cards]
+
+    _, worse = gate(bundle("better"), bundle("worse", MISSES_FAINT_FIRES))
+    assert states() == [["champion"], ["passed over"]]
+    aliases.approve(registry, worse, "It is quicker.", force=True)
+    assert states() == [["former champion"], ["champion"]]
+    aliases.rollback(registry, "It is <b>blind</b>.")
+    assert states() == [["champion"], ["rolled back"]]
+    assert "<b>" not in registry.client.get_model_version(registry.name, "2").description
 
 
 def test_a_rolled_back_model_that_was_only_exported_again_waits_for_a_person(gate, bundle, registry):

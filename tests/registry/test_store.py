@@ -2,7 +2,9 @@ import resource
 import shutil
 import subprocess
 import sys
+import threading
 from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import mlflow.pyfunc
 import pytest
@@ -105,3 +107,12 @@ def test_reading_makes_no_store(tmp_path):
     with pytest.raises(MinefireError, match="no registry here"):
         Registry.embedded("minefire", tmp_path)
     assert not any(tmp_path.iterdir())
+
+
+def test_an_mlflow_2_server_is_refused_by_name(tmp_path):
+    """Stands in for one with the only answer that is asked for."""
+    (tmp_path / "version").write_text("2.22.1")
+    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        with pytest.raises(MinefireError, match=r"runs MLflow 2\.22\.1, and minefire needs 3"):
+            Registry.open("minefire", f"http://127.0.0.1:{server.server_port}").versions()

@@ -127,6 +127,6 @@ def migrate(name: Name = None) -> None:
     from minefire.registry.store import Registry
 
     with _registry(name) as server:
-        if not server.uri.startswith(("http://", "https://")):
+        if not server.is_server:
             raise MinefireError("Set MLFLOW_TRACKING_URI to the http(s) address of the server to move to.")
         copy_registry(Registry.embedded(server.name, Path.cwd()), server)

@@ -14,8 +14,10 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import httpx
+import psutil
 from filelock import FileLock, Timeout
 
 from minefire.core.errors import MinefireError
@@ -31,8 +33,9 @@ from minefire.pipeline.processes.environment import (
     READER_PASSWORD,
     credentials,
 )
+from minefire.pipeline.processes.tls import Certificate, forwarding
 from minefire.pipeline.workspace import SCRATCH
-from minefire.registry.embedded import ARTIFACTS, DATABASE
+from minefire.registry.embedded import ARTIFACTS, DATABASE, proxying
 
 log = logging.getLogger(__name__)
 
@@ -52,6 +55,12 @@ class Address:
 
     host: str
     port: int
+    tls: Certificate | None = None
+
+    @classmethod
+    def free(cls) -> Self:
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            return cls(*probe.getsockname())
 
     @property
     def url(self) -> str:
@@ -63,8 +72,20 @@ class Address:
         own_name = socket.gethostname() if self.host in ("0.0.0.0", "::") else self.host
         return self._url(os.environ.get(PUBLIC_NAME) or own_name)
 
+    @property
+    def origins(self) -> str:
+        """What a browser may call this server. Pages from anywhere else must not be able to change it."""
+        interfaces = (each for listed in psutil.net_if_addrs().values() for each in listed)
+        hosts = [each.address for each in interfaces if each.family in (socket.AF_INET, socket.AF_INET6)]
+        hosts += [self.host, "localhost", socket.gethostname()]
+        origins = [self.page, *map(self._url, hosts)]
+        if name := os.environ.get(PUBLIC_NAME):
+            origins.append(f"https://{name}")  # Behind a proxy
+        return ",".join(dict.fromkeys(origin.lower() for origin in origins))
+
     def _url(self, host: str) -> str:
-        return f"http://[{host}]:{self.port}" if ":" in host else f"http://{host}:{self.port}"
+        scheme = "https" if self.tls else "http"
+        return f"{scheme}://[{host}]:{self.port}" if ":" in host else f"{scheme}://{host}:{self.port}"
 
 
 @dataclass(frozen=True)
@@ -97,13 +118,17 @@ def running_servers(mlflow: Address, prefect: Address) -> Iterator[list[Server]]
         except Timeout:
             raise MinefireError(f"{Path.cwd()}: `minefire serve` is already running here.") from None
         check_access(mlflow, prefect)
-        addresses = {"PREFECT_API_URL": f"{prefect.url}/api", MLFLOW_PAGE: mlflow.page}
+        mlflow_settings, prefect_page, mlflow_page = _mlflow_settings(mlflow), prefect.page, mlflow.page
+        mlflow, prefect = (stack.enter_context(_plain_address(public)) for public in (mlflow, prefect))
+        addresses = {"PREFECT_API_URL": f"{prefect.url}/api", MLFLOW_PAGE: mlflow_page}
         if os.environ.get(MLFLOW_STORE):  # The embedded store is used directly, as when no server runs.
             addresses["MLFLOW_TRACKING_URI"] = mlflow.url
+        elif not os.environ.get("MLFLOW_ARTIFACTS_DESTINATION"):
+            stack.enter_context(proxying(Path.cwd()))
         write_atomically(_ADDRESSES, json.dumps(addresses))
         servers = [
-            stack.enter_context(_prefect_server(prefect, os.environ.get(PASSWORD))),
-            stack.enter_context(_started("MLflow", ["mlflow", "server"], mlflow, _mlflow_settings())),
+            stack.enter_context(_prefect_server(prefect, prefect_page, os.environ.get(PASSWORD))),
+            stack.enter_context(_started("MLflow", ["mlflow", "server"], mlflow, mlflow_settings)),
         ]
         for health in (f"{prefect.url}/api/health", f"{mlflow.url}/health"):
             _wait_for(health, servers)
@@ -111,11 +136,23 @@ def running_servers(mlflow: Address, prefect: Address) -> Iterator[list[Server]]
 
 
 @contextmanager
+def _plain_address(public: Address) -> Iterator[Address]:
+    """Where a server itself listens: behind TLS, that is loopback, which this machine's processes use too."""
+    if public.tls is None:
+        yield public
+        return
+    private = Address.free()
+    with forwarding(public.host, public.port, public.tls.context, private.port):
+        yield private
+
+
+@contextmanager
 def _temporary_prefect() -> Iterator[dict[str, str]]:
     """Yields the clients' variables, once a server with a password of its own answers on a free port."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        address, password = Address(*probe.getsockname()), secrets.token_urlsafe()
-    with _prefect_server(address, password, "--no-ui", "--no-scheduler", "--no-late-runs") as server:
+    address, password = Address.free(), secrets.token_urlsafe()
+    with _prefect_server(
+        address, address.page, password, "--no-ui", "--no-scheduler", "--no-late-runs"
+    ) as server:
         _wait_for(f"{address.url}/api/health", [server])
         yield {
             "PREFECT_HOME": str(PREFECT_HOME.absolute()),
@@ -158,24 +195,31 @@ def discard_damaged_history() -> None:
             file.replace(file.with_name(f"damaged-{file.name}"))
 
 
-def _prefect_server(address: Address, password: str | None, *options: str) -> AbstractContextManager[Server]:
+def _prefect_server(
+    address: Address, origin: str, password: str | None, *options: str
+) -> AbstractContextManager[Server]:
     discard_damaged_history()
     settings = {
         "PREFECT_HOME": str(PREFECT_HOME.absolute()),
         "PREFECT_UI_API_URL": "/api",
+        "PREFECT_UI_STATIC_DIRECTORY": str(
+            (PREFECT_HOME / "ui").absolute()
+        ),  # site-packages may be read-only.
         # By default any web page that the user opens could start work on this machine.
-        "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": address.page,
+        "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": origin,
     }
     if password:
         settings["PREFECT_SERVER_API_AUTH_STRING"] = f"{ADMIN}:{password}"
     return _started("Prefect", ["prefect", "server", "start", *options], address, settings)
 
 
-def _mlflow_settings() -> dict[str, str]:
+def _mlflow_settings(public: Address) -> dict[str, str]:
     settings = {
         MLFLOW_STORE: os.environ.get(MLFLOW_STORE) or f"sqlite:///{Path(DATABASE).absolute()}",
         "MLFLOW_ARTIFACTS_DESTINATION": os.environ.get("MLFLOW_ARTIFACTS_DESTINATION")
         or str(Path(ARTIFACTS).absolute()),
+        "MLFLOW_SERVER_CORS_ALLOWED_ORIGINS": os.environ.get("MLFLOW_SERVER_CORS_ALLOWED_ORIGINS")
+        or public.origins,
         "MLFLOW_WORKERS": "1",
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
     }

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 from functools import partial
 
 from minefire.core.bundle import bundle_hash, read_manifest
@@ -25,6 +26,8 @@ from minefire.registry.tracking import (
     new_run,
 )
 from minefire.registry.versions import register_bundle
+
+log = logging.getLogger(__name__)
 
 
 def run(params: Params) -> None:
@@ -65,6 +68,14 @@ def _publish(registry: Registry, params: Params) -> None:
     versions = {model: registry.get(number) for model, number in numbers.items()}
     champion = registry.find(CHAMPION)
     promoted = champion.number if champion and champion.number != before else None
+    for model, version in versions.items():
+        log.info(
+            "%s is version %d: %s. %s",
+            model,
+            version.number,
+            version.verdict,
+            version.tags.get("reasons", ""),
+        )
     RunSummary(
         promoted=promoted,
         summary=summarise(params, versions, champion, promoted is not None),
@@ -97,6 +108,6 @@ def _log_run(registry: Registry, params: Params, model: str, run_id: str) -> Non
     history = json.loads((MODELS / model / "training.json").read_bytes())["history"]
     exported = json.loads((REPORTS / model / "metrics.json").read_bytes())
     log_metrics(registry, run_id, [*history, {"exported": exported}])
-    registry.client.log_artifacts(run_id, str(REPORTS / model), "report")
-    registry.client.log_artifacts(run_id, str(MODELS / model), TRAINING_PATH)
+    registry.artifacts(run_id).log_artifacts(str(REPORTS / model), "report")
+    registry.artifacts(run_id).log_artifacts(str(MODELS / model), TRAINING_PATH)
     log_lineage(registry, run_id, params)
