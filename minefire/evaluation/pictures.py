@@ -15,6 +15,7 @@ from minefire.evaluation.images import Evaluation
 
 TILE_SIZE = 320
 _LABEL_COLOUR = (120, 255, 120)
+_FONT = cv2.FONT_HERSHEY_SIMPLEX
 
 
 class Picture(NamedTuple):
@@ -35,9 +36,11 @@ def picture(evaluation: Evaluation, image: int) -> Picture:
     for class_id, (x1, y1, x2, y2) in zip(sample.class_ids, labels, strict=True):
         cv2.rectangle(tile, (x1, y1), (x2, y2), _LABEL_COLOUR, 1)
         # At the bottom, because a detection's caption is at the top.
-        for colour, thickness in (((0, 0, 0), 3), (_LABEL_COLOUR, 1)):
-            name = evaluation.classes[class_id]
-            cv2.putText(tile, name, (x1 + 3, y2 - 4), cv2.FONT_HERSHEY_SIMPLEX, 0.4, colour, thickness)
+        name = evaluation.classes[class_id]
+        (width, height), _ = cv2.getTextSize(name, _FONT, 0.35, 1)
+        top = min(y2, size[1] - height - 4)
+        cv2.rectangle(tile, (x1, top), (x1 + width + 4, top + height + 3), _LABEL_COLOUR, cv2.FILLED)
+        cv2.putText(tile, name, (x1 + 2, top + height), _FONT, 0.35, (0, 0, 0), 1, cv2.LINE_AA)
     shown = evaluation.shown(image)
     scaled = [found._replace(box=tuple(box)) for found, box in zip(shown, shown.boxes * scale, strict=True)]
     classes = ", ".join(evaluation.classes[class_id] for class_id in np.unique(sample.class_ids))

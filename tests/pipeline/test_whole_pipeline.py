@@ -180,6 +180,7 @@ def test_an_added_bundle_meets_the_gate(site, tiny_bundle, tmp_path):
     blind = colour_bundle(tmp_path / "blind", score=0.1, threshold=0.9)
     assert "Version 3: refused" in succeeded(minefire("registry", "add", blind, **site.options))
     assert site.registry().get("champion").number == 1
+    site.registry().client.delete_registered_model_alias("minefire", "champion")
     for _ in range(2):
         assert "Version 4: promoted" in succeeded(minefire("registry", "add", tiny_bundle, **site.options))
     assert site.registry().get("champion").bundle_hash == bundle_hash(tiny_bundle)
