@@ -116,8 +116,9 @@ class ActiveAlarms:
             if place not in seen:
                 seen.add(place)
                 place.alarm, place.confirmed = replace(place.alarm, score=score, box=box), []
-            place.ends_at = watched + self.clear_seconds
+            place.ends_at = max(place.ends_at, watched + self.clear_seconds)
             if sighting.reason:
+                place.ends_at = watched + self.clear_seconds  # Even one that was resumed
                 place.boxes.append(box)
                 place.confirmed.append(sighting)
         for place in list(self._places):

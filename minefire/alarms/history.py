@@ -28,9 +28,9 @@ _CUT_STEADINESS = 0.25
 
 
 @dataclass(frozen=True, eq=False)
-class _Shot:
+class _Frame:
     pyramid: list[Grey]
-    from_newest: NDArray[np.float64]  # [3, 3], takes a point of the newest shot into this one
+    from_newest: NDArray[np.float64]  # [3, 3], takes a point of the newest frame into this one
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,19 +42,23 @@ class Crops:
 
 
 class History:
-    """`steadiness` is the share of the view, 0 to 1, that the last frame's correction holds still."""
+    """The last frames, and how the camera moved between them."""
 
     def __init__(self) -> None:
-        self.steadiness, self.is_cut = 1.0, False
+        self._steadiness = 1.0  # The share of the view that the last frame's correction holds still
         self._colour: Pixels = np.empty((0, 0, 3), np.uint8)
-        self._shots: deque[_Shot] = deque(maxlen=_FRAMES)
+        self._frames: deque[_Frame] = deque(maxlen=_FRAMES)
         self._texture: Grey = np.empty((0, 0), np.uint8)
         self._scale = 1.0
         self._step = np.eye(3)
 
     @property
     def newest(self) -> Grey:
-        return self._shots[-1].pyramid[0]
+        return self._frames[-1].pyramid[0]
+
+    @property
+    def thumbnail(self) -> Grey:
+        return self._frames[-1].pyramid[1]
 
     def add(self, frame: Pixels) -> None:
         self._colour = resize_long_side(frame, min(max(frame.shape[:2]), _LONG_SIDE))
@@ -63,16 +67,15 @@ class History:
             pyramid.append(cv2.pyrDown(pyramid[-1]))
         self._scale = self._colour.shape[1] / frame.shape[1]
         before, self._texture = self._texture, _texture(pyramid[1])
-        if self._shots:
-            was_steady = self.steadiness > 1 - _CUT_STEADINESS and len(self._shots) == _FRAMES
-            self._step, self.steadiness = _camera_motion(before, self._texture)
-            self.is_cut = was_steady and self.steadiness < _CUT_STEADINESS
-            if self.is_cut:
-                self._shots.clear()
+        if self._frames:
+            was_steady = self._steadiness > 1 - _CUT_STEADINESS and len(self._frames) == _FRAMES
+            self._step, self._steadiness = _camera_motion(before, self._texture)
+            if was_steady and self._steadiness < _CUT_STEADINESS:
+                self._frames.clear()
             back = np.linalg.inv(self._step)
-            for shot in self._shots:
-                shot.from_newest[:] = shot.from_newest @ back
-        self._shots.append(_Shot(pyramid, np.eye(3)))
+            for past in self._frames:
+                past.from_newest[:] = past.from_newest @ back
+        self._frames.append(_Frame(pyramid, np.eye(3)))
 
     def follow(self, box: Box) -> Box:
         """Where the camera's last movement has put something that stood still."""
@@ -95,7 +98,7 @@ class History:
             flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
             return cv2.warpAffine(image, to_image[:2], (width, height), None, flags, cv2.BORDER_REPLICATE)
 
-        pixels = [cut(shot.pyramid[level], shot.from_newest @ to_newest / 2**level) for shot in self._shots]
+        pixels = [cut(past.pyramid[level], past.from_newest @ to_newest / 2**level) for past in self._frames]
         return Crops(np.array(pixels, np.float32), cut(self._colour, to_newest))
 
 

@@ -3,45 +3,54 @@
 from collections.abc import Iterable, Mapping
 
 from minefire.alarms.active import ActiveAlarms, Alarm, AlarmChange, Sighting
+from minefire.alarms.confirmation import DEFAULT_CONFIRMATION, judge
 from minefire.alarms.history import Box, History
 from minefire.alarms.masks import Masks
 from minefire.alarms.settings import AlarmSettings
-from minefire.alarms.tracks import FAINTEST, Tracker
+from minefire.alarms.tracks import FAINTEST, SHORTEST_SECONDS, Track, Tracker
+from minefire.alarms.verification import Verification, Verify
 from minefire.alarms.view import ViewFault, ViewWatch
+from minefire.core.confirmation import Confirmation
 from minefire.core.detections import Detection
 from minefire.core.images import Pixels
 
-# The factor on the bundle's thresholds, and how fast evidence builds up.
-_SENSITIVITIES = {"low": (1.25, 0.6), "normal": (1.0, 1.0), "high": (0.8, 1.4)}
+# The factor on the detector's thresholds, and on the evidence and the time that an alarm needs
+_SENSITIVITIES = {"low": 1.25, "normal": 1.0, "high": 0.8}
 # Frames closer together than this add nothing, so the verdict is the same at any higher frame rate.
 _SHORTEST_STEP = 0.14
 _LONGEST_STEP = 1.0
 _GAP_SECONDS = 5.0
 # Evidence of 1 raises an alarm. Less keeps it on, or raises it if the view is lost soon after.
-_KEEPS_ALARM = 0.2
-_SUSPICIOUS = 0.6
+_KEEPS_ALARM = 0.5
+_SUSPICIOUS = 0.75
 _SUSPICION_SECONDS = 5.0
 
 
 class AlarmMonitor:
     """Turns one camera's frames into alarms. Times are seconds on any one clock. Not thread-safe."""
 
-    def __init__(self, settings: AlarmSettings, thresholds: Mapping[str, float]) -> None:
+    def __init__(
+        self,
+        settings: AlarmSettings,
+        thresholds: Mapping[str, float],
+        confirmation: Confirmation | None = None,
+        verify: Verify | None = None,
+    ) -> None:
         self.visible: list[Detection] = []
+        self.evidence = 0.0  # The most for any track that is old enough to alarm
         self.muted_until: float | None = None
-        self._settings = settings
-        self._masks = Masks(settings.masks)
         self._alarms = ActiveAlarms(settings.clear_seconds)
         self._watched = 0.0
         self._suspects: dict[str, tuple[float, Detection]] = {}
         self._view = ViewWatch()
         self._last: tuple[float, tuple[int, ...]] | None = None
         self._forget_motion()
-        self.set_thresholds(thresholds)
+        self.configure(settings)
+        self.set_model(thresholds, confirmation, verify)
 
     @property
     def min_score(self) -> float:
-        """What to ask the detector for. Motion can confirm a box that is too faint to report by itself."""
+        """What to ask the detector for. Other signs can confirm a box that is too faint by itself."""
         return FAINTEST * min(self._thresholds.values())
 
     @property
@@ -52,17 +61,34 @@ class AlarmMonitor:
     def fault(self) -> ViewFault | None:
         return self._view.fault
 
-    def configure(self, settings: AlarmSettings) -> None:
-        """Alarms, evidence and the state of the view carry on."""
-        if settings != self._settings:
-            self._settings, self._masks = settings, Masks(settings.masks)
-            self._alarms.clear_seconds = settings.clear_seconds
-            self.set_thresholds(self._model_thresholds)
+    @property
+    def verifier_problem(self) -> str | None:
+        return self._verification.problem
 
-    def set_thresholds(self, thresholds: Mapping[str, float]) -> None:
+    @property
+    def tracks(self) -> list[Track]:
+        """Those that the last frame showed."""
+        return [track for track in self._tracker.tracks if not track.unseen_seconds]
+
+    @property
+    def _thresholds(self) -> dict[str, float]:
+        return {label: self._factor * max(score, 0.02) for label, score in self._model_thresholds.items()}
+
+    def configure(self, settings: AlarmSettings) -> None:
+        """Takes new settings, and keeps the alarms and the evidence."""
+        self._masks, self._factor = Masks(settings.masks), _SENSITIVITIES[settings.sensitivity]
+        self._alarms.clear_seconds = settings.clear_seconds
+
+    def set_model(
+        self,
+        thresholds: Mapping[str, float],
+        confirmation: Confirmation | None = None,
+        verify: Verify | None = None,
+    ) -> None:
+        """Takes another bundle's parts, and keeps the alarms and the evidence."""
         self._model_thresholds = thresholds
-        factor = _SENSITIVITIES[self._settings.sensitivity][0]
-        self._thresholds = {label: factor * max(score, 0.02) for label, score in thresholds.items()}
+        self._confirmation = confirmation or DEFAULT_CONFIRMATION
+        self._verification = Verification(verify)
 
     def acknowledge(self, alarm_id: int) -> None:
         """Records that someone has seen the alarm at its present size. It stays on until its cause goes."""
@@ -82,26 +108,25 @@ class AlarmMonitor:
         step = self._advance(seconds, frame.shape)
         if step is None:
             return []
-        height, width = frame.shape[:2]
+        (height, width), thresholds = frame.shape[:2], self._thresholds
         candidates = [
             found
             for found in detections
-            if found.score >= FAINTEST * self._thresholds.get(found.label, float("inf"))
+            if found.score >= FAINTEST * thresholds.get(found.label, float("inf"))
             and not self._masks.hide(found.box, width, height)
         ]
         self._history.add(frame)
         self._view.update(step, self._history.newest)
-        pace = _SENSITIVITIES[self._settings.sensitivity][1]
-        self._tracker.update(step * pace, candidates, self._thresholds, self._view.haze)
-        self.visible = [
-            track.detection
-            for track in self._tracker.tracks
-            if not track.unseen_seconds
-            and (track.evidence >= 1 or track.detection.score >= self._thresholds[track.detection.label])
-        ]
         if self._view.seeing:
             self._watched += step
+        boxes = [candidate.box for candidate in candidates]
+        verified = self._verification.update(seconds, frame, self._history.thumbnail, boxes)
+        self._tracker.update(step, candidates, thresholds, verified, self._view.haze)
+
         sightings = self._sightings((0, 0, width, height))
+        confirmed = [sighting.detection for sighting in sightings if sighting.reason]
+        seen = (track.detection for track in self.tracks)
+        self.visible = [each for each in seen if each.score >= thresholds[each.label] or each in confirmed]
         if self.muted_until is not None:
             return self._alarms.end_all(seconds)
         self._alarms.follow(self._history.follow)
@@ -124,19 +149,25 @@ class AlarmMonitor:
 
     def _sightings(self, whole_view: Box) -> list[Sighting]:
         """Strongest first."""
-        sightings = []
+        sightings, self.evidence = [], 0.0
         if self._view.fault in ("covered", "blinded"):  # Perhaps by the very thing under suspicion
             sightings += [
                 Sighting(suspect, f"The camera was {self._view.fault} while {suspect.label} was suspected.")
                 for when, suspect in self._suspects.values()
                 if when > self._watched - _SUSPICION_SECONDS
             ]
-        for track in sorted(self._tracker.tracks, key=lambda track: -track.evidence):
-            if not track.unseen_seconds and track.evidence >= _KEEPS_ALARM:
-                reason = f"The detector keeps finding {track.detection.label} here."
-                sightings.append(Sighting(track.detection, reason if track.evidence >= 1 else None))
-                if track.evidence >= _SUSPICIOUS:
-                    self._suspects[track.detection.label] = (self._watched, track.detection)
+        judged = [(judge(track, self._confirmation), track) for track in self.tracks]
+        for verdict, track in sorted(judged, key=lambda pair: -pair[0].evidence):
+            evidence, detection = verdict.evidence / self._factor, track.detection
+            if is_old_enough := track.seen_seconds >= SHORTEST_SECONDS * self._factor:
+                self.evidence = max(self.evidence, evidence)
+            if evidence >= _KEEPS_ALARM:
+                is_confirmed = is_old_enough and evidence >= 1
+                sightings.append(
+                    Sighting(detection, verdict.reason(detection.label) if is_confirmed else None)
+                )
+            if evidence >= _SUSPICIOUS:
+                self._suspects[detection.label] = (self._watched, detection)
         if self._view.filled:
             reason = "Nearly all detail has faded from the view, with the lights still on."
             sightings.append(Sighting(Detection("smoke", 0.0, whole_view), reason))

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+VerifyFlag = Annotated[bool, typer.Option("--verify", help="Give the boxes and scores after the verifier.")]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 BundleArgument = Annotated[str, typer.Argument(metavar="BUNDLE", help="A folder, or models:/NAME@ALIAS.")]
 

@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from minefire.core.confirmation import Confirmation
 from minefire.core.detections import Detection
 from minefire.core.errors import MinefireError
 from minefire.core.files import sha256_file, write_atomically
@@ -53,6 +54,19 @@ class Probe(Settings):
     detections: list[Detection]
 
 
+class ShippedVerifier(Settings):
+    """A second detector of the same classes, which is asked only about the first one's candidates."""
+
+    file: FileName
+    precision: Precision
+    preprocessing: Preprocessing
+    probes: list[Probe]
+    metrics: dict[str, float] = Field(description="Its own scores on the validation split")
+    thresholds: dict[str, Score]
+    verified_metrics: dict[str, float] = Field({}, description="The same for both models' boxes together")
+    verified_thresholds: dict[str, Score] = {}
+
+
 class Lineage(Settings):
     data_hash: str
     code_version: str
@@ -69,6 +83,8 @@ class Manifest(Settings):
     thresholds: dict[str, Score]
     precisions: dict[Precision, ShippedPrecision]
     probes: list[Probe]
+    verifier: ShippedVerifier | None = None
+    confirmation: Confirmation | None = Field(None, description="Without one, minefire's default serves")
     files: dict[FileName, BundleFile] = Field(max_length=64)
     lineage: Lineage
 
@@ -81,6 +97,14 @@ class Manifest(Settings):
         if "fp32" not in self.precisions:
             raise ValueError("the fp32 model is missing")
         used = {shipped.file for shipped in self.precisions.values()} | {probe.file for probe in self.probes}
+        if self.verifier:
+            used |= {self.verifier.file, *(probe.file for probe in self.verifier.probes)}
+            if (
+                not set(self.verifier.thresholds)
+                == set(self.verifier.verified_thresholds)
+                == set(self.classes)
+            ):
+                raise ValueError("each class needs one threshold of the verifier")
         if unhashed := used - set(self.files):
             raise ValueError(f"no hash for {', '.join(sorted(unhashed))}")
         return self

@@ -274,10 +274,21 @@ class Node:
             else None
         )
 
+    def _verifier_warning(self, now: float) -> Problem | None:
+        problems = (watch.alarms.verifier_problem(now) for watch in self.watches.values())
+        if problem := next(filter(None, problems), None):
+            message = f"Alarms are confirmed without the verifier, so false ones are likelier: {problem}"
+            return Problem(kind="verifier", message=message)
+        return None
+
     def _warnings(self, now: float) -> list[Problem]:
         parts = (self.journal, self.recorder, self._masks, self._delivery, self._shadow)
         by_kind = {warning.kind: warning for part in parts if part for warning in part.warnings()}
-        others = [self._update_warning(), *(watch.warning(now) for watch in self.watches.values())]
+        others = [
+            self._update_warning(),
+            self._verifier_warning(now),
+            *(watch.warning(now) for watch in self.watches.values()),
+        ]
         return [*by_kind.values(), *self._other_warnings(), *filter(None, others)]
 
 

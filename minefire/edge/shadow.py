@@ -64,9 +64,7 @@ class Shadow:
             return
         self._compared[watch.name] = frame
         if watch.name not in self._monitors:
-            self._monitors[watch.name] = AlarmMonitor(
-                watch.settings, model.detector.manifest.alarm_thresholds
-            )
+            self._monitors[watch.name] = model.configure(AlarmMonitor(watch.settings, {}))
         monitor = self._monitors[watch.name]
         monitor.configure(watch.alarms.settings)
         try:

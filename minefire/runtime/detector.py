@@ -1,6 +1,7 @@
 """Finds fire and smoke in images with a bundle's model."""
 
 import logging
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -24,11 +25,18 @@ PROBE_SCORE_GAP = 0.15
 class Detector:
     """Call it with a uint8 image in OpenCV's channel order. Threads may share one."""
 
-    def __init__(self, folder: Path, manifest: Manifest, precision: Precision, engine: Engine) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        manifest: Manifest,
+        precision: Precision,
+        engine: Engine,
+        threads: int | None = None,
+    ) -> None:
         self.folder, self.manifest, self.precision = folder, manifest, precision
         self.classes = manifest.classes
         self.engine = f"{engine.name} {precision} on {engine.device}"
-        self.bulk, self._engine = engine.bulk, engine
+        self.bulk, self._engine, self._threads = engine.bulk, engine, threads
         self._thresholds = np.array([manifest.thresholds[name] for name in self.classes], np.float32)
 
     @classmethod
@@ -58,13 +66,29 @@ class Detector:
         chosen, model = choose("fp16")
         try:
             if chosen != "int8" and (engine := cuda_engine(model)):
-                detector = cls(folder, manifest, chosen, engine)
+                detector = cls(folder, manifest, chosen, engine, threads)
                 detector.check_probes()
                 return detector
         except MinefireError as error:
             log.warning("Running on the CPU, because CUDA does not work: %s", error)
         chosen, model = choose("int8")
-        return cls(folder, manifest, chosen, cpu_engine(model, threads, bulk))
+        return cls(folder, manifest, chosen, cpu_engine(model, threads, bulk), threads)
+
+    @cached_property
+    def verifier(self) -> "Detector | None":
+        """The bundle's verifier, if it has one. It is loaded and probed at first use."""
+        if (shipped := self.manifest.verifier) is None:
+            return None
+        parts = {
+            "preprocessing": shipped.preprocessing,
+            "thresholds": shipped.thresholds,
+            "probes": shipped.probes,
+            "verifier": None,
+        }
+        engine = cpu_engine(self.folder / shipped.file, self._threads, self.bulk, compile_shapes=False)
+        verifier = Detector(self.folder, self.manifest.model_copy(update=parts), shipped.precision, engine)
+        verifier.check_probes()
+        return verifier
 
     def __call__(self, image: Pixels, min_score: float | np.ndarray | None = None) -> Detections:
         """Boxes in the image's pixels, at the bundle's thresholds unless `min_score` is given."""

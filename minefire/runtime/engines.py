@@ -73,7 +73,9 @@ class OpenVino:
     # Its bindings set themselves up during a process's first run, and deadlock if two threads make it.
     _first_run_lock: AbstractContextManager[Any] = threading.Lock()
 
-    def __init__(self, model: Path, threads: int | None = None, bulk: bool = False) -> None:
+    def __init__(
+        self, model: Path, threads: int | None = None, bulk: bool = False, compile_shapes: bool = True
+    ) -> None:
         self._core = import_openvino().Core()
         self._options = {
             "PERFORMANCE_HINT": "LATENCY",
@@ -86,6 +88,8 @@ class OpenVino:
         if bulk:
             self._options["NUM_STREAMS"] = min(threads or _thread_limit() or WORKERS, WORKERS)
         self._patience = _BULK_FRAMES_BEFORE_COMPILING if bulk else FRAMES_BEFORE_COMPILING
+        if not compile_shapes:  # A transformer would gain nothing, and each graph holds its weights again.
+            self._patience = 0
         self._seen: Counter[tuple[int, ...]] = Counter()
         self._lock, self._local = threading.Lock(), threading.local()
         try:
@@ -133,9 +137,11 @@ def is_x86() -> bool:
     return platform.machine().lower() in ("x86_64", "amd64")
 
 
-def cpu_engine(model: Path, threads: int | None = None, bulk: bool = False) -> Engine:
+def cpu_engine(
+    model: Path, threads: int | None = None, bulk: bool = False, compile_shapes: bool = True
+) -> Engine:
     """OpenVINO is the quicker on x86, and is installed only there."""
-    return OpenVino(model, threads, bulk) if is_x86() else OnnxRuntime(model, threads)
+    return OpenVino(model, threads, bulk, compile_shapes) if is_x86() else OnnxRuntime(model, threads)
 
 
 def cuda_engine(model: Path) -> Engine | None:

@@ -45,7 +45,7 @@ def _predict_image(
 def _predict_folder(
     detector: Detector, folder: Path, min_score: float | None, save: Path | None
 ) -> Iterator[Result]:
-    paths = sorted(_files(folder, set()))
+    paths = candidate_files(folder)
     if not paths:
         raise MinefireError(f"{folder}: holds no images ({', '.join(sorted(IMAGE_SUFFIXES))}) or videos.")
 
@@ -64,6 +64,10 @@ def _predict_folder(
             yield from _predict_video(detector, path, folder, min_score, save)
         except MinefireError as error:
             yield _not_checked(path, str(error))
+
+
+def candidate_files(folder: Path) -> list[Path]:
+    return sorted(_files(folder, set()))
 
 
 def _files(folder: Path, visited: set[Path]) -> Iterator[Path]:

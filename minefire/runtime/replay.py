@@ -1,13 +1,15 @@
 """Runs a node's alarm logic over a recording."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 
+from minefire.alarms.history import Box
 from minefire.alarms.monitor import AlarmMonitor
 from minefire.alarms.settings import AlarmSettings
 from minefire.core.drawing import draw_detections
@@ -16,6 +18,7 @@ from minefire.core.images import Pixels
 from minefire.core.progress import progress
 from minefire.runtime.detector import Detector
 from minefire.runtime.recording import write_video
+from minefire.runtime.verifier import verify_in
 from minefire.video.reader import Skipped, read_frames
 
 ANALYSIS_FPS = 5.0
@@ -25,9 +28,19 @@ _RED, _AMBER, _GREY = (30, 30, 200), (0, 120, 200), (50, 50, 50)
 
 @dataclass
 class Span:
+    """An alarm or a fault, in seconds of video."""
+
     label: str
     start_s: float
     end_s: float
+
+
+class Cause(NamedTuple):
+    """Why an alarm was raised, and where."""
+
+    reason: str
+    score: float
+    box: Box
 
 
 @dataclass
@@ -36,11 +49,38 @@ class Replay:
 
     seconds: float = 0
     alarms: list[Span] = field(default_factory=list)
+    causes: list[Cause] = field(default_factory=list)  # One for each alarm
     faults: list[Span] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
+    verifier_problem: str | None = None
+    evidence: list[tuple[float, float]] = field(default_factory=list)  # Seconds, and the monitor's then
+
+    def peak_evidence(self, start_s: float, end_s: float) -> float:
+        return max((value for seconds, value in self.evidence if start_s <= seconds <= end_s), default=0)
 
     def as_json(self) -> dict[str, Any]:
-        return asdict(self)
+        causes = [
+            {"reason": each.reason, "box": [round(edge, 1) for edge in each.box]} for each in self.causes
+        ]
+        return {key: value for key, value in asdict(self).items() if key != "evidence"} | {"causes": causes}
+
+
+def watch_frames(
+    detector: Detector,
+    verifier: Detector | None,
+    frames: Iterable[tuple[float, Pixels]],
+    settings: AlarmSettings = _DEFAULTS,
+) -> Iterator[tuple[float, Pixels, AlarmMonitor]]:
+    """Yields each frame with the monitor that has just seen it. No verifier's answer is late here."""
+    manifest = detector.manifest
+    with ThreadPoolExecutor(1) as worker:
+        verify = verify_in(worker, verifier) if verifier else None
+        monitor = AlarmMonitor(settings, manifest.alarm_thresholds, manifest.confirmation, verify)
+        for seconds, frame in frames:
+            detections = detector(frame, min_score=monitor.min_score)
+            worker.submit(lambda: None).result()  # Waits for the answer about the frame before.
+            monitor.update(seconds, frame, detections)
+            yield seconds, frame, monitor
 
 
 def replay(
@@ -49,28 +89,36 @@ def replay(
     settings: AlarmSettings = _DEFAULTS,
     fps: float = ANALYSIS_FPS,
     annotated: Path | None = None,
+    show_progress: bool = True,
 ) -> Replay:
     """With `annotated`, also writes the analysed frames there, with their boxes and the alarm's state."""
     if annotated and annotated.exists() and video.exists() and annotated.samefile(video):
         raise MinefireError(f"{annotated}: is the recording itself. Give the annotated video another name.")
-    monitor, result = AlarmMonitor(settings, detector.manifest.alarm_thresholds), Replay()
+    result = Replay()
+    frames = progress(
+        read_frames(video, fps, result.skipped), video.name, unit=" frames", disable=not show_progress
+    )
+    try:
+        verifier = detector.verifier
+    except MinefireError as error:  # A node goes on without it too.
+        verifier, result.verifier_problem = None, str(error)
 
     def watch() -> Iterator[tuple[float, Pixels]]:
         alarms: dict[int, Span] = {}
         faults: dict[str, Span] = {}
-        for seconds, frame in progress(read_frames(video, fps, result.skipped), video.name, unit=" frames"):
-            monitor.update(seconds, frame, detector(frame, min_score=monitor.min_score))
-            result.seconds = round(seconds, 3)
-            _extend(
-                result.alarms, alarms, {alarm.id: alarm.label for alarm in monitor.active}, result.seconds
-            )
-            _extend(
-                result.faults, faults, {monitor.fault: monitor.fault} if monitor.fault else {}, result.seconds
-            )
-            yield seconds, frame
+        for seconds, frame, monitor in watch_frames(detector, verifier, frames, settings):
+            result.seconds = now = round(seconds, 3)
+            result.verifier_problem = monitor.verifier_problem or result.verifier_problem
+            result.causes += [
+                Cause(each.reason, each.score, each.box) for each in monitor.active if each.id not in alarms
+            ]
+            result.evidence.append((now, monitor.evidence))
+            _extend(result.alarms, alarms, {alarm.id: alarm.label for alarm in monitor.active}, now)
+            _extend(result.faults, faults, {monitor.fault: monitor.fault} if monitor.fault else {}, now)
+            yield seconds, _annotate(frame, seconds, monitor) if annotated else frame
 
     if annotated:
-        write_video(annotated, ((seconds, _annotate(frame, seconds, monitor)) for seconds, frame in watch()))
+        write_video(annotated, watch())
     else:
         deque(watch(), maxlen=0)
     return result

@@ -8,15 +8,8 @@ from minefire.alarms.monitor import AlarmMonitor
 from minefire.alarms.settings import AlarmSettings
 from minefire.core.detections import Detection
 from minefire.data.demo.clips import LIGHT_KINDS
-from minefire.synthetic.scene import add_sensor_noise
 from minefire.video.reader import read_frames
-from support.watching import clip, new_monitor, watch
-
-
-def held_still(kind, seconds, score):
-    _, frame, boxes = next(clip(kind, 1, score=score))
-    rng = np.random.default_rng(0)
-    return ((index / 5, add_sensor_noise(frame, rng), boxes) for index in range(seconds * 5))
+from support.watching import clip, held_still, new_monitor, watch
 
 
 def shaken(frames):
@@ -42,10 +35,13 @@ def test_lights_stay_quiet_although_the_detector_is_sure(kind, seed):
     assert watch(clip(kind, 12, score=0.9, seed=seed)) == []
 
 
-@pytest.mark.parametrize("kind", ["fire", "smoke"])
-def test_without_motion_only_a_clear_detection_alarms(kind):
-    assert watch(held_still(kind, 15, score=0.35)) == []
-    assert [change.alarm.label for change in watch(held_still(kind, 10, score=0.9))] == [kind]
+def test_without_motion_only_a_clear_flame_alarms():
+    assert watch(held_still("fire", 15, score=0.35)) == []
+    assert [change.alarm.label for change in watch(held_still("fire", 10, score=1))] == ["fire"]
+
+
+def test_smoke_that_does_not_move_is_a_wall_however_sure_the_detector():
+    assert watch(held_still("smoke", 15, score=1)) == []
 
 
 @pytest.mark.parametrize("kind", ["fire", "smoke"])
@@ -85,7 +81,7 @@ def test_a_flame_that_the_detector_misses_in_every_third_frame_alarms():
 def test_scores_count_against_the_bundles_own_thresholds():
     monitor = AlarmMonitor(AlarmSettings(), {"fire": 0.8})
     assert watch(clip("fire", 5), monitor) == []
-    monitor.set_thresholds({"fire": 0.3})
+    monitor.set_model({"fire": 0.3})
     assert monitor.min_score < 0.3
     assert len(watch(clip("fire", 5, start=5), monitor)) == 1
 

@@ -87,7 +87,7 @@ def test_an_outage_neither_counts_as_evidence_nor_ends_an_alarm():
 def test_an_alarm_ends_after_a_new_model_drops_its_class():
     monitor = new_monitor(clear_seconds=1)
     watch(clip("fire", 4), monitor)
-    monitor.set_thresholds({"smoke": 0.3})
+    monitor.set_model({"smoke": 0.3})
     assert [change.started for change in watch(clip("fire", 2, start=4), monitor)] == [False]
 
 

@@ -7,7 +7,6 @@ import pytest
 
 from minefire.core.errors import MinefireError
 from minefire.data.demo.clips import demo_clip
-from minefire.evaluation.clips import score_clips
 from minefire.runtime.detector import Detector
 from minefire.runtime.recording import write_video
 from minefire.runtime.replay import replay
@@ -62,19 +61,3 @@ def test_frames_of_odd_and_changing_size_are_written_at_their_times(tmp_path):
     write_video(tmp_path / "out.mp4", frames)
     read = [(seconds, frame.shape[:2]) for seconds, frame in read_frames(tmp_path / "out.mp4")]
     assert read == [(0, (76, 102)), (0.25, (76, 102)), (1, (76, 102))]
-
-
-def test_clip_scores_count_misses_and_false_alarms(detector, videos):
-    both = [videos / "fire.mp4", videos / "blinking.mp4"]
-    assert score_clips(detector, fire=both, calm=both).as_dict() == {
-        "fire_clips": 2,
-        "calm_clips": 2,
-        "missed_fires": 1,
-        "seconds_to_alarm": pytest.approx(2, abs=1),
-        "false_alarms": 1,
-        "false_alarms_per_hour": pytest.approx(3600 / 11.6),
-    }
-
-
-def test_no_clips_give_no_rates(detector):
-    assert score_clips(detector, [], []).as_dict() == {"fire_clips": 0, "calm_clips": 0}

@@ -1,11 +1,11 @@
 """A camera's alarms as events, on a clock of the test's own."""
 
+import cv2
 import pytest
 
 from minefire.alarms.active import RESUME_SECONDS
 from minefire.alarms.settings import AlarmSettings
 from minefire.core.bundle import bundle_hash
-from minefire.core.detections import Detection
 from minefire.edge.cameras.alarms import CameraAlarms
 from minefire.edge.events.journal import Journal
 from minefire.edge.updates.model import Model
@@ -18,15 +18,15 @@ class Scene:
         self.alarms = CameraAlarms("belt", AlarmSettings(clear_seconds=clear_seconds), journal)
         self.seconds = 0
 
-    def play(self, video, seconds, start=0, box=None):
-        """`box` takes the place of what the model finds."""
+    def play(self, video, seconds, start=0, zoom=None):
+        """`zoom` is a matrix that enlarges the fire."""
         frames = [frame for _, frame in read_frames(video, fps=5)]
         for step in range(start * 5, round((start + seconds) * 5)):
             frame, self.seconds = frames[step % len(frames)], self.seconds + 0.2
+            frame = frame if zoom is None else cv2.warpAffine(frame, zoom, frame.shape[1::-1])
             self.alarms.expire_mute(self.seconds)
             detections = self.model.detect(frame, self.alarms.min_score(self.model))
-            found = [Detection("fire", 0.9, box)] if box else detections
-            self.alarms.update(self.seconds, frame, found, self.model)
+            self.alarms.update(self.seconds, frame, detections, self.model)
 
 
 def types(journal):
@@ -83,15 +83,15 @@ def test_growth_counts_from_the_acknowledged_size_also_after_a_restart(bundle, j
     x1, y1, x2, y2 = alarm.event.detections[0].box
 
     def grown(times):
-        return x1, y1, x1 + (x2 - x1) * times**0.5, y1 + (y2 - y1) * times**0.5
+        return cv2.getRotationMatrix2D(((x1 + x2) / 2, (y1 + y2) / 2), 0, times**0.5)
 
-    scene.play(fire_video, 6, box=grown(3))
+    scene.play(fire_video, 6, zoom=grown(2.5))
     journal.acknowledge(alarm)
-    scene.play(fire_video, 1, box=grown(3))
+    scene.play(fire_video, 1, zoom=grown(2.5))
     journal = Journal(tmp_path / "events.db", "test")
     scene = Scene(bundle, journal)
-    scene.play(fire_video, 12, box=grown(6))
+    scene.play(fire_video, 12, zoom=grown(6))
     assert types(journal) == ["alarm_started", "alarm_acknowledged"]
-    scene.play(fire_video, 12, box=grown(16))
+    scene.play(fire_video, 12, zoom=grown(25))
     assert types(journal)[2:] == ["alarm_ended", "alarm_started"]
     assert "grown" in journal.records()[-1].event.reason

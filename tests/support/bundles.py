@@ -4,7 +4,16 @@ import numpy as np
 import onnx
 import onnx.parser
 
-from minefire.core.bundle import Lineage, Manifest, Preprocessing, Probe, ShippedPrecision, describe_file
+from minefire.core.bundle import (
+    Lineage,
+    Manifest,
+    Preprocessing,
+    Probe,
+    ShippedPrecision,
+    ShippedVerifier,
+    describe_file,
+    read_manifest,
+)
 from minefire.core.images import write_jpeg
 
 ORANGE = (0, 140, 255)
@@ -66,4 +75,24 @@ def colour_bundle(folder, score=0.9, threshold=0.3, name="colour", probe_score=N
         files={file: describe_file(folder / file) for file in ("model-fp32.onnx", "probe-0.jpg")},
         lineage=Lineage(data_hash="none", code_version="test", parameters={}),
     ).save(folder)
+    return folder
+
+
+def add_colour_verifier(folder, score=0.8, probe_score=None):
+    """Gives a bundle a verifier that is a colour rule too."""
+    text = _GRAPH.format(score=score, x=_EXTENT.format("columns"), y=_EXTENT.format("rows"))
+    onnx.save(onnx.parser.parse_model(text), folder / "verifier.onnx")
+    manifest = read_manifest(folder)
+    expected = ("fire", score if probe_score is None else probe_score, (100, 60, 180, 140))
+    verifier = ShippedVerifier(
+        file="verifier.onnx",
+        precision="fp32",
+        preprocessing=manifest.preprocessing,
+        probes=[Probe(file="probe-0.jpg", detections=[expected])],
+        metrics={},
+        thresholds=manifest.thresholds,
+        verified_thresholds=manifest.thresholds,
+    )
+    files = manifest.files | {"verifier.onnx": describe_file(folder / "verifier.onnx")}
+    manifest.model_copy(update={"verifier": verifier, "files": files}).save(folder)
     return folder

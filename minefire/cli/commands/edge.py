@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from minefire.cli.output import BundleArgument, JsonFlag, print_json
+from minefire.core.errors import MinefireError
 
 app = typer.Typer()
 group = typer.Typer(no_args_is_help=True, help="Watch cameras on an edge node.")
@@ -25,7 +26,7 @@ def run(file: Annotated[Path, typer.Argument(metavar="NODE.yaml", help="The node
 @group.command()
 def replay(
     bundle: BundleArgument,
-    video: Annotated[Path, typer.Argument(metavar="VIDEO", help="A recording.")],
+    videos: Annotated[list[Path], typer.Argument(metavar="VIDEO...", help="Recordings, or folders of them.")],
     save: Annotated[
         Path | None, typer.Option(metavar="OUT.mp4", help="Write the video with its boxes.")
     ] = None,
@@ -35,11 +36,22 @@ def replay(
     camera: Annotated[str | None, typer.Option(help="Which camera, if the node has several.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Run the node's alarm logic over a recording."""
-    from minefire.edge.replay import describe, replay_recording
+    """Run the node's alarm logic over recordings."""
+    from minefire.edge.replay import describe, replay_recordings
 
-    result = replay_recording(bundle, video, save, node, camera)
+    is_one_video = len(videos) == 1 and not videos[0].is_dir()
+    documents, errors = [], []
+    for video, result in replay_recordings(bundle, videos, save, node, camera):
+        if isinstance(result, MinefireError):
+            if is_one_video:
+                raise result
+            errors.append(str(result))
+            documents.append({"video": str(video), "alarms": [], "error": str(result)})
+        elif as_json:
+            documents.append(result.as_json() if is_one_video else {"video": str(video)} | result.as_json())
+        else:
+            print(describe(result) if is_one_video else f"{video}\n{describe(result)}\n")
     if as_json:
-        print_json(result.as_json())
-    else:
-        print(describe(result))
+        print_json(documents[0] if is_one_video else documents)
+    if errors:
+        raise MinefireError("\n".join(["These were not replayed:", *errors]))

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from minefire.cli.output import BundleArgument, JsonFlag, print_json
+from minefire.cli.output import BundleArgument, JsonFlag, VerifyFlag, print_json
 from minefire.core.errors import MinefireError
 
 app = typer.Typer()
@@ -22,14 +22,17 @@ def predict(
         float | None, typer.Option(min=0, max=1, help="Use this in place of the bundle's thresholds.")
     ] = None,
     save: Annotated[Path | None, typer.Option(metavar="DIR", help="Draw the boxes into this folder.")] = None,
+    verify: VerifyFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Find fire and smoke in images or a video."""
     from minefire.core.images import IMAGE_SUFFIXES
     from minefire.runtime import predict as prediction
     from minefire.runtime.detector import Detector
+    from minefire.runtime.verifier import VerifiedDetector
 
     detector = Detector.load(bundle, bulk=source.suffix.lower() not in IMAGE_SUFFIXES)
+    detector = VerifiedDetector(detector) if verify else detector
     log.info("Running %s with %s.", detector.manifest.model, detector.engine)
     results = list(prediction.predict(detector, source, min_score, save))
     if as_json:

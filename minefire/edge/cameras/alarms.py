@@ -16,6 +16,7 @@ from minefire.edge.status import AlarmStatus, MuteStatus
 from minefire.edge.updates.model import Model
 
 MAX_MUTE_MINUTES = 8 * 60
+_VERIFIER_WARNING_SECONDS = 60  # It outlasts the problem, so that a verifier that is often late warns once.
 _MAX_OTHER_BOXES = 19
 
 
@@ -39,6 +40,7 @@ class CameraAlarms:
         self.drawn_masks: tuple[Polygon, ...] = ()
         self.visible: list[Detection] = []
         self.view_fault: ViewFault | None = None
+        self._verifier_problem: tuple[float, str] | None = None  # The latest, and when
 
     def configure(self, settings: AlarmSettings, drawn_masks: tuple[Polygon, ...]) -> None:
         """Applies from the next frame. Alarms and a mute carry on."""
@@ -66,6 +68,8 @@ class CameraAlarms:
                         self._journal.set_acknowledged_box(record, alarm.box)
             monitor.update(seconds, frame, detections)
             self.visible, self.view_fault = list(monitor.visible), monitor.fault
+            if problem := model.verifier_problem or monitor.verifier_problem:
+                self._verifier_problem = (seconds, problem)
             present = {} if self._mute else {alarm.id: alarm for alarm in monitor.active}
             started = [alarm for alarm in present.values() if alarm.id not in self._active]
             for alarm_id in sorted(self._active.keys() - present.keys()):
@@ -98,6 +102,10 @@ class CameraAlarms:
             if self._mute and seconds >= self._mute[1]:
                 self._end_mute("Mute expired")
             return math.ceil(self._mute[1] - seconds) if self._mute else 0
+
+    def verifier_problem(self, seconds: float) -> str | None:
+        when, problem = self._verifier_problem or (seconds, None)
+        return problem if seconds - when < _VERIFIER_WARNING_SECONDS else None
 
     def mute_status(self) -> MuteStatus | None:
         mute = self._mute
@@ -142,12 +150,11 @@ class CameraAlarms:
 
     def _monitor_for(self, model: Model) -> AlarmMonitor:
         """One monitor outlives every swap, so evidence that is building up is kept."""
-        thresholds = model.detector.manifest.alarm_thresholds
         if self._monitor is None:
-            self._monitor = monitor = AlarmMonitor(self.settings, thresholds)
+            self._monitor = monitor = AlarmMonitor(self.settings, {})
             self._active = {_resume(monitor, record): record for record in self._active.values()}
-        elif model.bundle_hash != self._model_hash:
-            self._monitor.set_thresholds(thresholds)
+        if model.bundle_hash != self._model_hash:
+            model.configure(self._monitor)
         self._model_hash = model.bundle_hash
         return self._monitor
 

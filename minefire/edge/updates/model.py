@@ -1,14 +1,18 @@
 """A model that has proved itself on this hardware."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from minefire.alarms.monitor import AlarmMonitor
+from minefire.alarms.verification import Verify
 from minefire.core.bundle import Precision, bundle_hash
 from minefire.core.detections import Detections
 from minefire.core.errors import MinefireError
 from minefire.core.images import Pixels
 from minefire.runtime.detector import Detector
+from minefire.runtime.verifier import verify_in
 
 
 class ModelFailedError(MinefireError):
@@ -20,6 +24,8 @@ class Model:
     name: str
     bundle_hash: str
     detector: Detector
+    verify: Verify | None = None
+    verifier_problem: str | None = None  # Why the bundle's verifier could not be loaded
 
     @classmethod
     def load(
@@ -33,7 +39,20 @@ class Model:
             detector.check_probes()
         except Exception as error:
             raise ModelFailedError(_brief(error)) from error
-        return cls(name, expected_hash, detector)
+        try:
+            verifier = detector.verifier
+        except MinefireError as error:  # Alarms are then confirmed without it.
+            return cls(name, expected_hash, detector, verifier_problem=_brief(error))
+        # One worker serves every camera, which bounds what the verifier can take from the detector.
+        verify = verify_in(ThreadPoolExecutor(1, "verifier"), verifier) if verifier else None
+        return cls(name, expected_hash, detector, verify)
+
+    def configure(self, monitor: AlarmMonitor) -> AlarmMonitor:
+        """Gives a camera's monitor this bundle's thresholds, confirmation and verifier."""
+        monitor.set_model(
+            self.detector.manifest.alarm_thresholds, self.detector.manifest.confirmation, self.verify
+        )
+        return monitor
 
     def detect(self, frame: Pixels, min_score: float) -> Detections:
         try:
