@@ -54,8 +54,7 @@ class Assessment:
     def clips(self) -> ClipScores:
         if self._clips:
             log.info("Replaying %d clips with %s.", len(self._clips), self.detector.manifest.model)
-        fire = [clip.path for clip in self._clips if clip.kind != "calm"]
-        return score_clips(self.detector, fire, [clip.path for clip in self._clips if clip.kind == "calm"])
+        return score_clips(self.detector, self._clips)
 
     def _select(
         self, classes: Sequence[str], images: Set[str] | None = None

@@ -63,11 +63,11 @@ def compare_on_clips(new: ClipScores, old: ClipScores, settings: GateSettings) -
     for ours, theirs in zip(new.fire, old.fire, strict=True):
         if theirs.seconds_to_alarm is None:
             if ours.seconds_to_alarm is not None:
-                gains.append(f"It alarms on {ours.path.name}, which the champion misses.")
+                gains.append(f"It alarms on {ours.clip.path.name}, which the champion misses.")
         elif ours.seconds_to_alarm is None:
-            losses.append(f"It misses the fire in {ours.path.name}, which the champion alarms on.")
+            losses.append(f"It misses the fire in {ours.clip.path.name}, which the champion alarms on.")
         elif (delay := ours.seconds_to_alarm - theirs.seconds_to_alarm) > settings.max_alarm_delay_s:
-            losses.append(f"It alarms {delay:.1f} s later on {ours.path.name}.")
+            losses.append(f"It alarms {delay:.1f} s later on {ours.clip.path.name}.")
     if new.false_alarms != old.false_alarms:
         more = new.false_alarms > old.false_alarms
         (losses if more else gains).append(

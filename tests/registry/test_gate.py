@@ -2,15 +2,22 @@ from pathlib import Path
 
 import pytest
 
+from minefire.data.clips import Clip
 from minefire.evaluation.clips import ClipScore, ClipScores
 from minefire.metrics.bootstrap import Interval
 from minefire.registry.gate import compare_on_clips, compare_on_images, missed_floors
 from minefire.registry.settings import GateSettings
+from minefire.runtime.replay import Replay, Span
+
+
+def clip(name, kind, seconds, alarm_times):
+    alarms = [Span("fire", start, start + 1) for start in alarm_times if start is not None]
+    return ClipScore(Clip(Path(name), kind, scene=name), Replay(seconds, alarms))
 
 
 def clips(delays=(), false_alarms=0):
-    fire = [ClipScore(Path(f"{n}.mp4"), 30, delay is not None, delay) for n, delay in enumerate(delays)]
-    return ClipScores(tuple(fire), (ClipScore(Path("calm.mp4"), 1800, false_alarms, None),))
+    fire = [clip(f"{n}.mp4", "fire", 30, [delay]) for n, delay in enumerate(delays)]
+    return ClipScores(tuple(fire), (clip("calm.mp4", "calm", 1800, range(0, 60 * false_alarms, 60)),))
 
 
 @pytest.mark.parametrize(
