@@ -38,13 +38,13 @@ class Clip:
     split: Split | None = "val"  # None until `split_clips` has chosen one
 
 
-def load_clips(folder: Path) -> list[Clip]:
-    """Every clip in `[SPLIT/]KIND/` under `folder`. One that names no split is held out, in `val`."""
+def load_clips(folder: Path, default_split: Split = "val") -> list[Clip]:
+    """Every clip in `[SPLIT/]KIND/` under `folder`. One that names no split gets `default_split`."""
     if not folder.is_dir():
         raise MinefireError(f"{folder}: no such folder. Clips go in its fire/, smoke/ and calm/.")
     clips, skipped = {}, []
     for name in Listing(folder).all_files():
-        if clip := _from_path(folder, name):
+        if clip := _from_path(folder, name, default_split):
             clips[name] = clip
         elif Path(name).suffix.lower() != ".csv":
             skipped.append(name)
@@ -68,13 +68,13 @@ def clip_table(folder: Path) -> Path | None:
     return next((file for file in found if file.name.lower() == CLIP_TABLE), None)
 
 
-def _from_path(folder: Path, name: str) -> Clip | None:
+def _from_path(folder: Path, name: str, default_split: Split) -> Clip | None:
     *folders, _ = parts = fold(name).split("/")
     kind = next((kind for part in folders for kind in KINDS if part == kind), None)
     if kind is None or Path(name).suffix.lower() not in VIDEO_SUFFIXES:
         return None
     above = [fold(_absolute(folder).name), *parts[: parts.index(kind)]]
-    split = None if above[-1] == AUTO else split_of_folder("/".join(above)) or "val"
+    split = None if above[-1] == AUTO else split_of_folder("/".join(above)) or default_split
     return Clip(folder / name, kind, scene=name, split=split)
 
 

@@ -21,7 +21,7 @@ from minefire.synthetic.scene import draw_scene
 _SCENES = (("fire",), ("smoke",), ("smoke", "fire"), ()) * 4
 
 
-def choose_probes(detectors: Sequence[Detector]) -> list[Probe]:
+def choose_probes(detectors: Sequence[Detector], prefix: str = "probe") -> list[Probe]:
     """One detection of each class, and a frame with none, on which all `detectors` agree.
 
     Writes the frames into the first detector's folder, unused ones included.
@@ -29,7 +29,7 @@ def choose_probes(detectors: Sequence[Detector]) -> list[Probe]:
     reference, frames = detectors[0], {}
     for index, contents in enumerate(_SCENES):
         scene, _ = draw_scene(contents, np.random.default_rng(index))
-        path = reference.folder / f"probe-{index}.jpg"
+        path = reference.folder / f"{prefix}-{index}.jpg"
         write_jpeg(path, resize_long_side(scene, reference.manifest.preprocessing.size))
         frames[path.name] = read_image(path)
 

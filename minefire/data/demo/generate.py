@@ -20,6 +20,10 @@ _CONTENTS = (("smoke", "fire"), ("fire",), (), ("smoke",))
 _SPLITS = ("train", "val", "test", "train", "train", "train", "train")
 
 
+def is_generated(image: Path) -> bool:
+    return image.match("*/images/roadway-?????.jpg")
+
+
 def generate_demo(folder: Path, images: int, seed: int) -> None:
     """Fills `folder`, replacing an earlier demo set. The same seed gives the same files."""
     if folder.is_dir() and any(folder.iterdir()) and not any(folder.glob("train/images/roadway-*.jpg")):

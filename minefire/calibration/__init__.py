@@ -1,0 +1,1 @@
+"""Fits the confirmation and its thresholds to clips."""
