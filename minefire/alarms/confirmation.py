@@ -12,7 +12,7 @@ DEFAULT_CONFIRMATION = Confirmation.model_validate_json(DEFAULT_FILE.read_bytes(
 _WORDS: dict[Sign, str] = {
     "detector": "the detector keeps finding it",
     "verifier": "the verifier agrees",
-    "verifier_other_class": "smoke is seen beside it",
+    "smoke_beside": "smoke is seen beside it",
     "flicker": "it flickers like a flame",
     "billowing": "it billows",
     "verified_billowing": "it billows",

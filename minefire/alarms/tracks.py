@@ -121,12 +121,12 @@ def _score_signs(detection: Detection, threshold: float, verified: Sequence[Dete
     for other, overlap in zip(verified, _overlaps(detection, verified), strict=True):
         if other.label == detection.label and overlap > _SAME_OBJECT_IOU:
             same = max(same, other.score)
-        elif other.label != detection.label and overlap > _BESIDE_IOU:
+        elif other.label == "smoke" and overlap > _BESIDE_IOU:
             beside = max(beside, other.score)
     return {
         "detector": _log_ramp(detection.score / threshold, FAINTEST, _STRONGEST),
         "verifier": _log_ramp(same, VERIFIER_FAINTEST, _VERIFIER_STRONGEST),
-        "verifier_other_class": _log_ramp(beside, VERIFIER_FAINTEST, _VERIFIER_STRONGEST),
+        "smoke_beside": _log_ramp(beside, VERIFIER_FAINTEST, _VERIFIER_STRONGEST),
     }
 
 

@@ -1,5 +1,6 @@
 """Completes an exported bundle with what turns its boxes into alarms."""
 
+import logging
 import shutil
 from collections.abc import Sequence
 from functools import cache
@@ -18,6 +19,10 @@ from minefire.runtime.detector import Detector
 from minefire.runtime.verifier import VerifiedDetector
 from minefire.verifier.folder import TrainedVerifier
 
+log = logging.getLogger(__name__)
+
+LEAST_MAP50_SHARE = 0.6  # Of the detector's. A weaker verifier would hold back real fires.
+
 
 def add_alarm_model(
     bundle: Path,
@@ -29,6 +34,8 @@ def add_alarm_model(
     """Adds the verifier in the folder `verifier`, if any, and a confirmation. It never reads `test`."""
     detector = Detector.load(bundle, bulk=True)
     trained = TrainedVerifier.load(verifier) if verifier else None
+    if trained and not _is_fit_to_verify(trained, detector.manifest):
+        trained = None
 
     @cache
     def load(file: str | None) -> Detector | None:
@@ -41,6 +48,15 @@ def add_alarm_model(
     manifest = detector.manifest.model_copy(update={"confirmation": confirmation})
     manifest.save(bundle)
     return manifest
+
+
+def _is_fit_to_verify(trained: TrainedVerifier, manifest: Manifest) -> bool:
+    own, detectors = (each.metrics.get("map50", 0) for each in (trained.shipped, manifest.precisions["fp32"]))
+    if own < LEAST_MAP50_SHARE * detectors:
+        log.warning(
+            "The verifier is left out: its mAP50 on val is %.3f, and the detector's %.3f.", own, detectors
+        )
+    return own >= LEAST_MAP50_SHARE * detectors
 
 
 def _with_verifier(detector: Detector, trained: TrainedVerifier, folder: Path, dataset: Dataset) -> Manifest:

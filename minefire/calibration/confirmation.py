@@ -26,7 +26,7 @@ _SIGNS: dict[Hazard, tuple[Sign, ...]] = {
     "smoke": ("detector", "billowing"),
 }
 _VERIFIER_SIGNS: dict[Hazard, tuple[Sign, ...]] = {
-    "fire": ("verifier", "verifier_other_class"),
+    "fire": ("verifier", "smoke_beside"),
     "smoke": ("verifier", "verified_billowing"),
 }
 

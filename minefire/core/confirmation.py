@@ -11,7 +11,7 @@ from minefire.core.settings import Settings
 Sign = Literal[
     "detector",
     "verifier",
-    "verifier_other_class",
+    "smoke_beside",
     "flicker",
     "billowing",
     "lamp_shape",

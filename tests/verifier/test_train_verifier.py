@@ -6,10 +6,12 @@ from dataclasses import replace
 
 import pytest
 
+from minefire.alarms.confirmation import DEFAULT_CONFIRMATION
 from minefire.calibration.bundle import add_alarm_model
 from minefire.calibration.settings import ConfirmationSettings
-from minefire.core.bundle import verify_bundle
+from minefire.core.bundle import read_manifest, verify_bundle
 from minefire.data.clips import Clip
+from minefire.data.dataset import Dataset
 from minefire.data.prepare import load_dataset
 from minefire.runtime.detector import Detector
 from minefire.runtime.replay import replay
@@ -36,6 +38,15 @@ def test_verify_gives_the_geometric_mean_and_needs_a_verifier(tmp_path):
     add_colour_verifier(bundle, score=0.4)
     (result,) = json.loads(minefire("predict", bundle, bundle / "probe-0.jpg", "--verify", "--json").stdout)
     assert [(each["label"], each["score"]) for each in result["detections"]] == [("fire", pytest.approx(0.6))]
+
+
+def test_a_verifier_far_weaker_than_the_detector_is_left_out(tiny_bundle, tmp_path, caplog):
+    bundle = shutil.copytree(tiny_bundle, tmp_path / "bundle")
+    weak = read_manifest(add_colour_verifier(colour_bundle(tmp_path / "verifier"))).verifier
+    TrainedVerifier(classes=("fire", "smoke"), shipped=weak).save(tmp_path / "verifier")
+    manifest = add_alarm_model(bundle, Dataset((), ()), [], tmp_path / "verifier", ConfirmationSettings())
+    assert manifest.verifier is None and "The verifier is left out" in caplog.text
+    assert manifest.confirmation == DEFAULT_CONFIRMATION
 
 
 @pytest.mark.slow
