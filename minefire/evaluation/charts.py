@@ -74,7 +74,7 @@ def precision_recall_chart(scores: Mapping[str, Scores]) -> bytes:
         for name, scored in scores.items():
             (line,) = axes.plot(RECALL_STEPS, scored.curves[class_name], label=name, linewidth=1.4)
             point = np.array(
-                [scored.figures[f"{kind}_{class_name}"] for kind in ("recall", "precision")], float
+                [scored.metrics[f"{kind}_{class_name}"] for kind in ("recall", "precision")], float
             )
             axes.plot(*point, "o", color=line.get_color(), markersize=5)
         axes.set(title=class_name, xlabel="Recall", ylabel="Precision", xlim=(0, 1), ylim=(0, 1.02))

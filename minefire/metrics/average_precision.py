@@ -5,12 +5,12 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from minefire.metrics.matching import IOU_STEPS, ClassMatches, Matches
-from minefire.metrics.operating_point import Figures, ratio
+from minefire.metrics.operating_point import MetricDraws, ratio
 
 RECALL_STEPS = np.linspace(0, 1, 101)
 
 
-def average_precisions(matches: Matches, weights: NDArray[np.float64]) -> Figures:
+def average_precisions(matches: Matches, weights: NDArray[np.float64]) -> MetricDraws:
     """mAP and each class's AP50, with each image counted `weights[row, image]` times."""
     by_class = np.full((len(matches), len(IOU_STEPS), len(weights)), np.nan)
     for class_ap, matched in zip(by_class, matches.values(), strict=True):

@@ -12,7 +12,7 @@ import numpy as np
 from minefire.core.detections import Detections
 from minefire.metrics.average_precision import average_precisions
 from minefire.metrics.matching import Truth, match
-from minefire.metrics.operating_point import Figures, rates
+from minefire.metrics.operating_point import MetricDraws, rates
 
 DRAWS = 1000
 _DRAWS_AT_ONCE = 128  # Bounds the memory that a large set takes.
@@ -35,7 +35,7 @@ def resample(
     detections: Sequence[Detections],
     classes: Sequence[str],
     thresholds: Mapping[str, float],
-) -> Figures:
+) -> MetricDraws:
     """Each metric on the images as they are, and then on `DRAWS` draws of their scenes.
 
     The same `truths` always give the same draws, which is what pairs two models.
@@ -51,7 +51,7 @@ def resample(
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def differences(new: Figures, old: Figures) -> dict[str, Interval]:
+def differences(new: MetricDraws, old: MetricDraws) -> dict[str, Interval]:
     """`new` minus `old`, for each metric that the images define for both."""
     intervals = {}
     for name in filter(old.__contains__, new):
@@ -62,7 +62,7 @@ def differences(new: Figures, old: Figures) -> dict[str, Interval]:
     return intervals
 
 
-def pool_seeds(runs: Sequence[Figures], seed: int) -> Figures:
+def pool_seeds(runs: Sequence[MetricDraws], seed: int) -> MetricDraws:
     """The mean over training seeds. Each draw also draws the seeds, so their variance widens the interval.
 
     Give the two sides of a difference different values of `seed`: their runs are not paired.

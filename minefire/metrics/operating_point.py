@@ -11,7 +11,7 @@ CANDIDATE_THRESHOLDS = np.linspace(0.05, 0.95, 181).round(3)
 DEFAULT_THRESHOLD = 0.25  # For a class of which the model hit no box, so that nothing can be chosen
 RECALL_WEIGHT = 2  # The beta of the F-score
 
-Figures = dict[str, NDArray[np.float64]]  # One value for each row of weights; NaN where undefined
+MetricDraws = dict[str, NDArray[np.float64]]  # One value for each row of weights; NaN where undefined
 
 
 def ratio(part: ArrayLike, whole: ArrayLike) -> NDArray[np.float64]:
@@ -38,10 +38,10 @@ def choose_threshold(matched: ClassMatches) -> float:
     return float(best[len(best) // 2])  # The middle of a tie leaves a margin on both sides.
 
 
-def rates(matches: Matches, thresholds: Mapping[str, float], weights: NDArray[np.float64]) -> Figures:
+def rates(matches: Matches, thresholds: Mapping[str, float], weights: NDArray[np.float64]) -> MetricDraws:
     """Precision, recall and false alarms, with each image counted `weights[row, image]` times."""
     images = weights.shape[1]
-    by_class: Figures = {}
+    by_class: MetricDraws = {}
     totals = np.zeros((3, len(weights)))
     detected = np.zeros(images, bool)
     for name, matched in matches.items():

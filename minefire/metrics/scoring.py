@@ -26,33 +26,33 @@ class Scores:
     mAP is the mean over the classes that have a labelled box.
     """
 
-    figures: dict[str, float | None]  # Per class too: `ap50_fire`, `recall_smoke`, ...
+    metrics: dict[str, float | None]  # Per class too: `ap50_fire`, `recall_smoke`, ...
     thresholds: dict[str, float]
     curves: dict[str, NDArray[np.float64]]  # Precision at IoU 0.5 for each of `RECALL_STEPS`
 
     @property
     def map50(self) -> float | None:
-        return self.figures["map50"]
+        return self.metrics["map50"]
 
     @property
     def map50_95(self) -> float | None:
-        return self.figures["map50_95"]
+        return self.metrics["map50_95"]
 
     @property
     def precision(self) -> float | None:
-        return self.figures["precision"]
+        return self.metrics["precision"]
 
     @property
     def recall(self) -> float | None:
-        return self.figures["recall"]
+        return self.metrics["recall"]
 
     @property
     def false_alarm_rate(self) -> float | None:
-        return self.figures["false_alarm_rate"]
+        return self.metrics["false_alarm_rate"]
 
     def as_dict(self) -> dict[str, float]:
         """The metrics that are defined."""
-        return {name: value for name, value in self.figures.items() if value is not None}
+        return {name: value for name, value in self.metrics.items() if value is not None}
 
 
 def score(
@@ -70,8 +70,8 @@ def score(
 
     once = np.ones((1, len(truths)))
     measured = average_precisions(matches, once) | rates(matches, thresholds, once)
-    figures = {name: None if np.isnan(value) else float(value) for name, (value,) in measured.items()}
-    figures |= at_90_recall(matches)
-    figures |= {f"threshold_{name}": thresholds[name] for name in classes}
+    metrics = {name: None if np.isnan(value) else float(value) for name, (value,) in measured.items()}
+    metrics |= at_90_recall(matches)
+    metrics |= {f"threshold_{name}": thresholds[name] for name in classes}
     curves = {name: precision_curve(each) for name, each in matches.items() if each.truth_counts.any()}
-    return Scores(figures, dict(thresholds), curves)
+    return Scores(metrics, dict(thresholds), curves)

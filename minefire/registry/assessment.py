@@ -15,7 +15,7 @@ from minefire.evaluation.clips import ClipScores, score_clips
 from minefire.evaluation.images import detect_all
 from minefire.evaluation.latency import measure_latency
 from minefire.metrics.bootstrap import resample
-from minefire.metrics.operating_point import Figures
+from minefire.metrics.operating_point import MetricDraws
 from minefire.metrics.scoring import score
 from minefire.runtime.detector import Detector
 
@@ -46,7 +46,7 @@ class Assessment:
         )
         return metrics | {"latency_ms": self.latency_ms}
 
-    def bootstrap(self, classes: Sequence[str], images: Set[str] | None = None) -> Figures:
+    def bootstrap(self, classes: Sequence[str], images: Set[str] | None = None) -> MetricDraws:
         """On these classes alone, and on the `val` images with these hashes."""
         return resample(*self._select(classes, images), classes, self.detector.manifest.thresholds)
 

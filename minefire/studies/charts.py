@@ -32,7 +32,7 @@ def latency_chart(rows: Mapping[str, RowResult]) -> bytes:
     for label, result in rows.items():
         if result.as_scored:
             accuracy = 100 * result.scores.get("map50", np.nan)
-            axes.plot(result.as_scored.figures["latency_ms"], accuracy, "o", markersize=8, label=label)
+            axes.plot(result.as_scored.metrics["latency_ms"], accuracy, "o", markersize=8, label=label)
     axes.set(xlabel="Milliseconds for a 720p frame, at the size that was scored", ylabel="mAP50, %")
     # From zero, so that a gap which is noise also looks small.
     axes.set(xlim=(0, 1.1 * axes.get_xlim()[1]), ylim=(0, 1.1 * axes.get_ylim()[1]))

@@ -46,7 +46,7 @@ def write_comparison(
 ) -> Metrics:
     """Returns what metrics.json holds: each row's metrics."""
     split = reported_split(dataset)
-    metrics = {name: _figures(result) for name, result in results.items()}
+    metrics = {name: _metrics(result) for name, result in results.items()}
     differences = {table.title: _differences(table, results) for table in tables}
     write_json(out / "metrics.json", metrics)
     write_csv(
@@ -93,9 +93,9 @@ def write_comparison(
     return metrics
 
 
-def _figures(result: RowResult) -> dict[str, float]:
-    as_scored = result.as_scored.figures if result.as_scored else {}
-    full_size = result.full_size.figures if result.full_size else {}
+def _metrics(result: RowResult) -> dict[str, float]:
+    as_scored = result.as_scored.metrics if result.as_scored else {}
+    full_size = result.full_size.metrics if result.full_size else {}
     return result.scores | as_scored | {f"full_size_{name}": value for name, value in full_size.items()}
 
 

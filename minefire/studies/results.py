@@ -11,7 +11,7 @@ from minefire.data.dataset import Dataset, Sample, Split
 from minefire.evaluation.images import Evaluation
 from minefire.evaluation.latency import measure_latency
 from minefire.metrics.bootstrap import Interval, differences, pool_seeds, resample
-from minefire.metrics.operating_point import Figures
+from minefire.metrics.operating_point import MetricDraws
 from minefire.runtime.detector import Detector
 from minefire.studies.slices import SLICES
 
@@ -29,13 +29,13 @@ class InferenceCost:
     image_size: int
     engine: str
     runs: int
-    figures: dict[str, float]  # latency_ms and fps; in a study also the fields of `models.cost.Cost`
+    metrics: dict[str, float]  # latency_ms and fps; in a study also the fields of `models.cost.Cost`
 
 
 def measure_inference(detector: Detector, runs: int, cost: dict[str, float]) -> InferenceCost:
     latency = measure_latency(detector, runs)
-    figures = cost | {"latency_ms": latency, "fps": 1000 / latency}
-    return InferenceCost(detector.manifest.preprocessing.size, detector.engine, runs, figures)
+    metrics = cost | {"latency_ms": latency, "fps": 1000 / latency}
+    return InferenceCost(detector.manifest.preprocessing.size, detector.engine, runs, metrics)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +51,7 @@ class RowResult:
 
     @cached_property
     def scores(self) -> dict[str, float]:
-        """The mean over the seeds of each figure that all of them define, the slices' included."""
+        """The mean over the seeds of each metric that all of them define, the slices' included."""
         if not self.evaluations:
             return {}
         runs = [evaluation.scores.as_dict() for evaluation in self.evaluations]
@@ -64,7 +64,7 @@ class RowResult:
         }
 
     def against(self, other: "RowResult") -> dict[str, Interval]:
-        """This row minus `other`, for each figure that rests on enough scenes."""
+        """This row minus `other`, for each metric that rests on enough scenes."""
         if not (self.evaluations and other.evaluations) or _too_few_scenes(self._samples):
             return {}
         return differences(self._overall | self._sliced, other._overall | other._sliced)
@@ -74,11 +74,11 @@ class RowResult:
         return self.evaluations[0].samples
 
     @cached_property
-    def _overall(self) -> Figures:
+    def _overall(self) -> MetricDraws:
         return self._resample(range(len(self._samples)))
 
     @cached_property
-    def _sliced(self) -> Figures:
+    def _sliced(self) -> MetricDraws:
         """A slice of a few scenes gets no score."""
         chosen = {part: part.images(self._samples, self.evaluations[0].classes) for part in SLICES}
         return {
@@ -87,7 +87,7 @@ class RowResult:
             if not _too_few_scenes([self._samples[image] for image in images])
         }
 
-    def _resample(self, images: Sequence[int]) -> Figures:
+    def _resample(self, images: Sequence[int]) -> MetricDraws:
         samples = [self._samples[image] for image in images]
         runs = [
             resample(samples, [run.detections[image] for image in images], run.classes, run.scores.thresholds)

@@ -35,7 +35,7 @@ class TrainedRow(NamedTuple):
 
 
 def run_study(study: Study, settings: StudySettings, dataset: Dataset, store: Path, out: Path) -> Metrics:
-    """Finished variants stay in `store`, which studies may share. Returns each row's figures."""
+    """Finished variants stay in `store`, which studies may share. Returns each row's metrics."""
     planned = variants(study, settings)
     for variant in planned:  # Missing weights should fail now, not after hours of training other rows.
         if not variant_folder(variant, dataset, store).exists():
@@ -47,7 +47,7 @@ def run_study(study: Study, settings: StudySettings, dataset: Dataset, store: Pa
         log.info("Variant %d of %d: %s", number, len(planned), variant.name)
         folders[variant.row].append(run_variant(variant, dataset, store))
 
-    log.info("Timing each row. Other work on this machine will distort the figures.")
+    log.info("Timing each row. Other work on this machine will distort the metrics.")
     rows = {
         row: _measure(row, recipes.get(row), folders[row], dataset.classes, settings.speed_runs)
         for row in progress(folders, "Timing", unit="row")

@@ -20,7 +20,7 @@ def test_a_draw_equals_the_evaluator_on_repeated_scenes(draw):
     images = np.repeat(range(60), counts[draw].repeat(3))
     expected = score([truths[i] for i in images], [detections[i] for i in images], CLASSES, THRESHOLDS)
     figures = {name: values[draw] for name, values in resampled(truths, detections).items()}
-    assert figures == pytest.approx({name: expected.figures[name] for name in figures})
+    assert figures == pytest.approx({name: expected.metrics[name] for name in figures})
 
 
 def test_a_real_gain_is_told_from_luck():

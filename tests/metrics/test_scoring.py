@@ -31,7 +31,7 @@ def test_figures_at_a_threshold_match_a_count_by_hand():
         found((*FIRE, 0.45)),
         found(),
     ]
-    figures = score(truths, detections, CLASSES, HALF).figures
+    figures = score(truths, detections, CLASSES, HALF).metrics
     assert figures["precision"] == pytest.approx(2 / 5)
     assert figures["recall"] == pytest.approx(2 / 3)
     assert figures["image_recall"] == 0.5
@@ -60,7 +60,7 @@ def test_an_unlabelled_class_is_not_background():
 )
 def test_a_figure_that_the_images_cannot_give_is_left_out(truth, detected, expected):
     scores = score([truth], [detected], CLASSES)
-    assert {name: scores.figures[name] for name in expected} == pytest.approx(expected)
+    assert {name: scores.metrics[name] for name in expected} == pytest.approx(expected)
     assert scores.thresholds["smoke"] == DEFAULT_THRESHOLD
     assert None not in json.loads(json.dumps(scores.as_dict(), allow_nan=False)).values()
 

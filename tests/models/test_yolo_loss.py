@@ -9,7 +9,7 @@ from minefire.models.catalogue import recipe_for
 from minefire.models.detectors import build_model
 from minefire.models.detectors.yolo import YoloOutputs, yolo_loss
 from minefire.models.heads.dense import BINS, DenseOutputs, DirectOutputs
-from minefire.models.losses.task_aligned import assign, direct_edge_loss, task_aligned_loss
+from minefire.models.losses.task_aligned import assign, task_aligned_loss
 from support.targets import targets_for
 
 IMAGE = torch.zeros(1, 3, 300, 400)  # w² + h² = 250,000
@@ -64,7 +64,7 @@ def test_equation_16_costs_the_same_at_every_level(stride):
 
 def test_without_dfl_the_edges_cost_their_error_in_image_sides():
     outputs = DirectOutputs(*cells((100, 100, 64, 0.5))._replace(edge_logits=torch.full((1, 1, 4), 8.0)))
-    terms = direct_edge_loss(outputs, targets_for([(0, 20, 20, 180, 180)]), IMAGE)
+    terms = task_aligned_loss(outputs, targets_for([(0, 20, 20, 180, 180)]), IMAGE)
     target = {"box": 7.5 * 0.36 * 0.64, "class": math.log(2), "edges": 1.5 * (16 / 400 + 16 / 300) / 2 * 0.64}
     assert {name: term.item() for name, term in terms.items()} == pytest.approx(target, 1e-5)
 

@@ -95,7 +95,7 @@ def _score_images(
         log.info("Report: %s", out / "report.html")
     empty = sum(sample.is_negative for sample in samples)
     about = {"split": scored, "images": len(samples), "empty_images": empty, "engine": detector.engine}
-    return evaluation.scores.figures | about, summarise(evaluation)
+    return evaluation.scores.metrics | about, summarise(evaluation)
 
 
 def _score_clips(

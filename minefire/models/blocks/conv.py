@@ -1,4 +1,4 @@
-"""Convolution blocks."""
+"""Convolution and pooling blocks."""
 
 import torch
 from torch import Tensor, nn
@@ -40,3 +40,13 @@ class CoarseConvBlock(ConvBlock):
             with torch.autocast("cpu", enabled=False):
                 return super().forward(input.float())
         return super().forward(input)
+
+
+class PyramidPool(nn.Module):
+    """Spatial pyramid pooling (He et al.): the input beside its 5×5, 9×9 and 13×13 maxima."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        pooled = [features]
+        for _ in range(3):  # Two 5×5 maxima in a row are one 9×9, for less work.
+            pooled.append(nn.functional.max_pool2d(pooled[-1], 5, stride=1, padding=2))
+        return torch.cat(pooled, dim=1)

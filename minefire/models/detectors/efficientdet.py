@@ -66,9 +66,8 @@ class EfficientDet(Network):
         return anchor_outputs(self.classes(levels), self.offsets(levels), STRIDES, SHAPES)
 
     def decode(self, outputs: AnchorOutputs) -> tuple[Tensor, Tensor]:
-        return offsets_to_boxes(
-            outputs.anchors, outputs.offsets, UNSCALED
-        ), outputs.class_logits.float().sigmoid()
+        scores = outputs.class_logits.float().sigmoid()
+        return offsets_to_boxes(outputs.anchors, outputs.offsets, UNSCALED), scores
 
 
 def efficientdet_loss(network: EfficientDet, images: Tensor, targets: Targets) -> dict[str, Tensor]:

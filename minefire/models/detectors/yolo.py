@@ -6,8 +6,8 @@ from typing import NamedTuple
 from torch import Tensor, nn
 
 from minefire.models.blocks.fusion import fuse_layers
-from minefire.models.heads.dense import DenseOutputs, DirectOutputs
-from minefire.models.losses.task_aligned import direct_edge_loss, task_aligned_loss
+from minefire.models.heads.dense import DenseOutputs
+from minefire.models.losses.task_aligned import task_aligned_loss
 from minefire.models.network import Network, Targets
 
 AUXILIARY_GAIN = 0.25
@@ -55,10 +55,7 @@ def yolo_loss(
     network: Yolo, images: Tensor, targets: Targets, *, use_mpdiou: bool = False
 ) -> dict[str, Tensor]:
     main, auxiliary = network(images)
-    if isinstance(main, DirectOutputs):
-        terms = direct_edge_loss(main, targets, images)
-    else:
-        terms = task_aligned_loss(main, targets, images, use_mpdiou=use_mpdiou)
+    terms = task_aligned_loss(main, targets, images, use_mpdiou=use_mpdiou)
     if auxiliary is not None:
         auxiliary_terms = task_aligned_loss(auxiliary, targets, images, use_mpdiou=use_mpdiou)
         terms["auxiliary"] = AUXILIARY_GAIN * sum(auxiliary_terms.values(), images.new_zeros(()))

@@ -4,8 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from minefire.models.backbones.stages import Stages
-from minefire.models.blocks.conv import scale_channels
-from minefire.models.blocks.spp import PyramidPool
+from minefire.models.blocks.conv import PyramidPool, scale_channels
 from minefire.models.blocks.ultralytics_parts import Conv, RepConv
 from minefire.models.detectors.yolo import Yolo, yolo_loss
 from minefire.models.heads.yolo import pointwise_head

@@ -6,13 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from minefire.models.heads.dense import (
-    DenseOutputs,
-    DirectOutputs,
-    boxes_to_distances,
-    distances_to_boxes,
-    expected_distance,
-)
+from minefire.models.heads.dense import DenseOutputs, DirectOutputs, boxes_to_distances
 from minefire.models.losses.focal import distribution_focal_loss
 from minefire.models.losses.iou import ciou, iou, mpdiou
 from minefire.models.network import Targets
@@ -63,44 +57,34 @@ def assign(outputs: DenseOutputs, targets: Targets) -> Positives:
     return Positives(images[owners], cells[won], boxes[owners], class_ids[owners], quality[won])
 
 
-def aligned_class_loss(outputs: DenseOutputs, targets: Targets, positive: Positives) -> Tensor:
-    """Summed over cells and over the classes that each image labels."""
-    logits = outputs.class_logits.float()
-    target = torch.zeros_like(logits)
-    target[positive.images, positive.cells, positive.class_ids] = positive.quality
-    known = targets.labelled[:, None] | (target > 0)
-    return F.binary_cross_entropy_with_logits(logits, target, known.float(), reduction="sum")
-
-
 def task_aligned_loss(
-    outputs: DenseOutputs, targets: Targets, images: Tensor, *, use_mpdiou: bool
+    outputs: DenseOutputs, targets: Targets, images: Tensor, *, use_mpdiou: bool = False
 ) -> dict[str, Tensor]:
-    """The weighted `box` (MPDIoU or CIoU), `class` and `dfl` terms. `images` gives only the size."""
-    positive = assign(outputs, targets)
+    """The weighted `box` (MPDIoU or CIoU), `class` and `dfl` terms. `images` gives only the size.
+
+    YOLO26 has no DFL, and gets an L1 term on its `edges` instead.
+    """
+    positive, (height, width) = assign(outputs, targets), images.shape[-2:]
     total_quality = positive.quality.sum().clamp(min=1)
 
     edges = outputs.edge_logits[positive.images, positive.cells]
     centres, strides = outputs.centres[positive.cells], outputs.strides[positive.cells]
-    boxes = distances_to_boxes(centres, expected_distance(edges) * strides)
-    height, width = images.shape[-2:]
+    boxes = outputs._replace(edge_logits=edges, centres=centres, strides=strides).boxes()
     fit = mpdiou(boxes, positive.boxes, width, height) if use_mpdiou else ciou(boxes, positive.boxes)
-    dfl = distribution_focal_loss(edges, boxes_to_distances(centres, positive.boxes) / strides)
+    if isinstance(outputs, DirectOutputs):
+        name = "edges"
+        errors = ((boxes - positive.boxes).abs() / boxes.new_tensor([width, height] * 2)).mean(-1)
+    else:
+        name = "dfl"
+        errors = distribution_focal_loss(edges, boxes_to_distances(centres, positive.boxes) / strides)
+
+    logits = outputs.class_logits.float()
+    target = torch.zeros_like(logits)
+    target[positive.images, positive.cells, positive.class_ids] = positive.quality
+    known = targets.labelled[:, None] | (target > 0)
+    class_loss = F.binary_cross_entropy_with_logits(logits, target, known.float(), reduction="sum")
     return {
         "box": BOX_GAIN * ((1 - fit) * positive.quality).sum() / total_quality,
-        "class": CLASS_GAIN * aligned_class_loss(outputs, targets, positive) / total_quality,
-        "dfl": DFL_GAIN * (dfl * positive.quality).sum() / total_quality,
-    }
-
-
-def direct_edge_loss(outputs: DirectOutputs, targets: Targets, images: Tensor) -> dict[str, Tensor]:
-    """YOLO26's loss: the task-aligned loss with an L1 term on the edges in place of DFL."""
-    positive = assign(outputs, targets)
-    total_quality = positive.quality.sum().clamp(min=1)
-    boxes = outputs.boxes()[positive.images, positive.cells]
-    height, width = images.shape[-2:]
-    edge_error = ((boxes - positive.boxes).abs() / boxes.new_tensor([width, height] * 2)).mean(-1)
-    return {
-        "box": BOX_GAIN * ((1 - ciou(boxes, positive.boxes)) * positive.quality).sum() / total_quality,
-        "class": CLASS_GAIN * aligned_class_loss(outputs, targets, positive) / total_quality,
-        "edges": DFL_GAIN * (edge_error * positive.quality).sum() / total_quality,
+        "class": CLASS_GAIN * class_loss / total_quality,
+        name: DFL_GAIN * (errors * positive.quality).sum() / total_quality,
     }
