@@ -37,6 +37,13 @@ stages:
       outs:
         - outputs/models/${key}
 
+  # One verifier serves every candidate. It keeps its result if only the held-out clips have changed.
+  verifier:
+    cmd: ${stage} verifier
+    deps: [outputs/fingerprints/verifier, outputs/validated.txt]
+    outs:
+      - outputs/verifier: {persist: true}
+
   export:
     foreach: ${candidates}
     do:
@@ -45,6 +52,7 @@ stages:
         - outputs/fingerprints/export
         - outputs/validated.txt
         - outputs/models/${key}
+        - outputs/verifier
       params: [export]
       outs:
         - outputs/bundles/${key}

@@ -51,6 +51,13 @@ training:
 export:
   precisions: [fp32, fp16, int8]
 
+verifier:                    # A second, larger model that checks what the detector finds
+  enabled: null              # null: on, given enough real images
+
+confirmation:                # The alarm's operating point
+  false_alarms_per_hour: 0.25  # For each camera and class. Enough calm clips choose the thresholds by it.
+  thresholds: {}             # Or pin them, as in {fire: 0.9}
+
 alarms:
   classes: {}                # true or false for each class but fire and smoke: does it raise an alarm?
 

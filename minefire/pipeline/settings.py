@@ -8,6 +8,7 @@ from zoneinfo import available_timezones
 from cronsim import CronSim, CronSimError
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from minefire.calibration.settings import ConfirmationSettings
 from minefire.core.bundle import Precision
 from minefire.core.errors import MinefireError
 from minefire.core.settings import Settings, read_yaml, validated
@@ -19,6 +20,7 @@ from minefire.registry.settings import GateSettings, RegistrySettings
 from minefire.studies.plan import variants
 from minefire.studies.settings import StudySettings
 from minefire.studies.tables import TABLES, Study
+from minefire.verifier.settings import VerifierSettings
 
 DEMO_SUFFIX = "-demo"
 
@@ -95,6 +97,8 @@ class Params(Settings):
     candidates: dict[str, Overrides] = Field(min_length=1)
     training: TrainingSettings
     export: ExportSettings
+    verifier: VerifierSettings = VerifierSettings()
+    confirmation: ConfirmationSettings = ConfirmationSettings()
     alarms: AlarmSettings = AlarmSettings()
     gate: GateSettings = GateSettings()
     registry: RegistrySettings

@@ -55,12 +55,14 @@ class RunSummary(Settings):
 def summarise(
     params: Params, versions: Mapping[str, "Version"], champion: "Version | None", is_new: bool
 ) -> str:
-    rows = []
+    rows, on_clips = [], []
     for model, version in versions.items():
         metrics = json.loads((METRICS / f"{model}.json").read_bytes())
         values = [metrics.get(split, {}).get(name) for split, name in _COLUMNS.values()]
         shown = ["-" if value is None else f"{value:.3f}" for value in values]
         rows.append([model, str(version.number), *shown, f"{metrics['speed']['latency_ms']:.1f}"])
+        if alarms := _describe_alarms(metrics.get("val_clips", {})):
+            on_clips.append(f"{model} on val clips: {alarms}.")
     verdicts = [
         f"{model}: {version.verdict}. {version.tags.get('reasons', '')}"
         for model, version in versions.items()
@@ -82,12 +84,25 @@ def summarise(
     parts = [
         f"Scores{caveat}:",
         tabulate(rows, ["model", "version", *_COLUMNS, "ms"], disable_numparse=True),
+        "\n".join(on_clips) or "There are no val clips, so no alarm was scored.",
         "\n".join(verdicts),
         outcome,
         "\n".join(f"{name}: {folder / 'report.html'}" for name, folder in reports.items()),
         "\n  ".join(["Next:", *_next_commands(params, versions, uri if champion else None)]),
     ]
     return "\n" + "\n\n".join(parts)
+
+
+def _describe_alarms(metrics: Mapping[str, float]) -> str:
+    parts = []
+    if fires := metrics.get("fire_clips"):
+        parts.append(f"alarms on {fires - metrics['missed_fires']} of {fires} fires")
+    if metrics.get("calm_hours"):
+        parts.append(
+            f"false alarms: {metrics['false_alarms']} in {metrics['calm_hours']:.3g} h, "
+            f"so at most {metrics['false_alarms_per_hour_bound']:,.1f} a camera-hour (95%)"
+        )
+    return "; ".join(parts)
 
 
 def _next_commands(params: Params, versions: Mapping[str, "Version"], uri: str | None) -> list[str]:

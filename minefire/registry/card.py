@@ -18,9 +18,12 @@ _LABELS = {
     "precision": "Precision",
     "false_alarm_rate": "Empty images with a detection",
     "latency_ms": "Milliseconds a frame",
-    "missed_fires": "Fire clips missed",
+    "fire_clips": "Fire and smoke clips",
+    "missed_fires": "Of those, missed",
     "seconds_to_alarm": "Seconds to alarm",
-    "false_alarms_per_hour": "False alarms a camera-hour",
+    "calm_hours": "Hours of calm clips",
+    "false_alarms": "False alarms in them",
+    "false_alarms_per_hour_bound": "False alarms a camera-hour, at most (95%)",
 }
 
 
@@ -47,7 +50,8 @@ def model_card(
     sources = ", ".join(sorted({escape_markdown(sample.source) for sample in new.val}))
     lines = [
         f"## {escape_markdown(manifest.model)}",
-        f"Detects {thresholds}, at {manifest.preprocessing.size} px, in {', '.join(manifest.precisions)}.",
+        f"Detects {thresholds}, at {manifest.preprocessing.size} px, in {', '.join(manifest.precisions)}, "
+        f"{'with' if manifest.verifier else 'without'} a verifier.",
         _LIMITS,
         f"### At the gate on {datetime.now(UTC):%Y-%m-%d}: {verdict}",
         *(f"- {escape_markdown(reason)}" for reason in reasons),
@@ -57,7 +61,7 @@ def model_card(
         f"| | {' | '.join(columns)} |",
         "|---" * (len(columns) + 1) + "|",
         *(
-            f"| {label} | {' | '.join(f'{side[key]:.3f}' if key in side else '-' for side in metrics)} |"
+            f"| {label} | {' | '.join(_cell(side.get(key)) for side in metrics)} |"
             for key, label in labels.items()
             if any(key in side for side in metrics)
         ),
@@ -70,3 +74,7 @@ def model_card(
         f"- To get its data and settings back: `minefire registry restore {version.number} --out DIR`",
     ]
     return "\n".join(lines)[:MAX_CARD_LENGTH]
+
+
+def _cell(value: float | None) -> str:
+    return "-" if value is None else str(value) if isinstance(value, int) else f"{value:.3f}"

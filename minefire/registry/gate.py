@@ -72,7 +72,7 @@ def compare_on_clips(new: ClipScores, old: ClipScores, settings: GateSettings) -
         more = new.false_alarms > old.false_alarms
         (losses if more else gains).append(
             f"It raises {'more' if more else 'fewer'} false alarms on the calm clips: "
-            f"{new.false_alarms_per_hour:.1f} a camera-hour against {old.false_alarms_per_hour:.1f}."
+            f"{new.false_alarms} against {old.false_alarms} in {new.calm_hours:.3g} h."
         )
     return Comparison(gains, losses)
 

@@ -137,13 +137,17 @@ def _decide(
         return _Decision(
             WAITING, [f"Unlike the champion, it does not alarm on {', '.join(silenced)}.", *gains], old
         )
+    verifiers = [side.detector.manifest.verifier is not None for side in (new, old)]
+    if verifiers == [False, True]:
+        return _Decision(WAITING, ["Unlike the champion, it has no verifier.", *gains], old)
     if gains:
         return _Decision(passes, gains, old)
     ours, theirs = (side.metrics_on(shared).get("map50", 0) for side in (new, old))
     scores = f"{ours:.3f} against {theirs:.3f}"
     no_gain = f"It does not beat the champion: mAP50 of {', '.join(shared)} on val is {scores}."
     new_alarms = set(new.alarm_classes) - set(shared)
-    if added := [name for name in new.classes if name in new_alarms or name not in old.classes]:
+    added = [name for name in new.classes if name in new_alarms or name not in old.classes]
+    if added := added + ["a verifier"] * (verifiers == [True, False]):
         return _Decision(WAITING, [no_gain, f"But it adds {', '.join(added)}."], old)
     return _Decision(REFUSED, [no_gain], old)
 

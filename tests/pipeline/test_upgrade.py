@@ -58,6 +58,10 @@ def test_an_old_workspace_opens_whole_and_goes_on(tmp_path, demo_data, monkeypat
     succeeded(done)
     assert "starts from the champion, version 1" in done.stderr
     assert "Replaying 1 clips" in done.stderr
+    assert "has no `verifier` stage" in done.stderr
+    assert (
+        json.loads((site / "outputs/metrics/minefire-nano.json").read_text())["val_clips"]["fire_clips"] == 1
+    )
     assert registry.get(2).tags["compared_with"] == "1"
     assert ((site / "dvc.yaml").read_text(), splits(site)) == (graph, old_splits)
 

@@ -27,8 +27,8 @@ def clips(delays=(), false_alarms=0):
         (clips([4.9]), clips([3]), [], []),
         (clips([5.5]), clips([3]), [], ["2.5 s later on 0.mp4"]),
         (clips([None, 3]), clips([3, None]), ["alarms on 1.mp4"], ["misses the fire in 0.mp4"]),
-        (clips(false_alarms=2), clips(false_alarms=1), [], ["4.0 a camera-hour against 2.0"]),
-        (clips(false_alarms=0), clips(false_alarms=1), ["0.0 a camera-hour against 2.0"], []),
+        (clips(false_alarms=2), clips(false_alarms=1), [], ["2 against 1 in 0.5 h"]),
+        (clips(false_alarms=0), clips(false_alarms=1), ["0 against 1 in 0.5 h"], []),
     ],
 )
 def test_clips(new, old, gains, losses):

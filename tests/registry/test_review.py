@@ -224,3 +224,13 @@ def test_new_val_images_do_not_hide_a_loss_on_the_old_ones(gate, bundle, registr
     assert new.tags["reasons"].startswith(
         "On the 37 val images that the champion was judged on: mAP50 is worse"
     )
+
+
+def test_the_card_gives_false_alarms_with_hours_and_a_bound(gate, bundle, registry, tmp_path):
+    write_video(
+        tmp_path / "clips/calm/belt.mp4", (frame[:2] for frame in demo_clip("empty", seconds=7.4, fps=5))
+    )
+    gate(bundle("quiet"))
+    card = registry.client.get_model_version(registry.name, "1").description
+    assert "| Hours of calm clips | 0.002 |\n| False alarms in them | 0 |" in card
+    assert float(re.search(r"at most \(95%\) \| ([\d.]+)", card)[1]) == pytest.approx(3 / 0.002, rel=0.05)

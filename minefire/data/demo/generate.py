@@ -21,7 +21,7 @@ _SPLITS = ("train", "val", "test", "train", "train", "train", "train")
 
 
 def is_generated(image: Path) -> bool:
-    return image.match("*/images/roadway-?????.jpg")
+    return image.match("*/images/roadway-?????*.jpg")  # A workspace adds a hash to the name.
 
 
 def generate_demo(folder: Path, images: int, seed: int) -> None:

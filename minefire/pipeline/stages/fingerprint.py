@@ -26,14 +26,16 @@ from minefire.pipeline.workspace import FINGERPRINTS
 def run(params: Params) -> None:
     start_inventory(params)
     sources = {path for source in data_settings(params).sources for path in _files_of(source)}
-    _write("dataset", listing_hash([*sources, CLIPS, *filter(None, [clip_table(CLIPS)])]))
+    clips = listing_hash([CLIPS, *filter(None, [clip_table(CLIPS)])])
+    _write("dataset", listing_hash(sources), clips)
     _write("validate")
     for model in params.candidates:
         recipe = params.recipe(model)
         lines = [code_hash(*training_code(model)), recipe.model_dump_json(), weights_hash(recipe.weights)]
         write_atomically(FINGERPRINTS / f"train@{model}", "\n".join(lines) + "\n")
-    _write("export", params.alarms.model_dump_json())
-    _write("evaluate")
+    _write("verifier", clips, params.verifier.model_dump_json(), weights_hash(params.verifier.weights))
+    _write("export", clips, params.model_dump_json(include={"alarms", "confirmation", "verifier"}))
+    _write("evaluate", clips)
     _write("compare")
     if params.run_studies:  # A study keeps its variants, and trains only those whose own hash is new.
         every_model = [module for model in CATALOGUE for module in training_code(model)]
