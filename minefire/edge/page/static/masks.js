@@ -9,6 +9,7 @@ const MIN_CORNERS = 3;
 const dialog = $("#masks");
 const drawing = $("svg", dialog);
 let camera;
+let hasPicture; // Not `naturalWidth`, which is 0 while the next picture loads.
 let areas; // Each a list of [x, y] in fractions of the picture. Clicks add to the last.
 
 const masks = () => areas.filter((corners) => corners.length);
@@ -43,6 +44,7 @@ export function editMasks(chosen) {
   change([...camera.drawn_masks, []]);
   setText("#masks-title", `Masks of ${camera.name}`);
   $("img", dialog).removeAttribute("src");
+  hasPicture = false;
   openDialog(dialog);
   refreshMaskPicture();
 }
@@ -52,11 +54,12 @@ export function refreshMaskPicture() {
   if (dialog.open && image.complete) image.src = `${camera.path}/live.jpg?at=${Date.now()}`;
 }
 
+$("img", dialog).onload = () => (hasPicture = true);
 drawing.onclick = ({ clientX, clientY }) => {
   const { x, y, width, height } = drawing.getBoundingClientRect();
   const fraction = (value) => Number(Math.min(Math.max(value, 0), 1).toFixed(3));
   const corner = [fraction((clientX - x) / width), fraction((clientY - y) / height)];
-  if ($("img", dialog).naturalWidth) change([...areas.slice(0, -1), [...areas.at(-1), corner]]);
+  if (hasPicture) change([...areas.slice(0, -1), [...areas.at(-1), corner]]);
 };
 $("#next-mask").onclick = () => change([...masks(), []]);
 $("#undo-corner").onclick = () => change([...masks().slice(0, -1), masks().at(-1)?.slice(0, -1) ?? []]);
