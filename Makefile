@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+# Two workers of one thread each. The tests of a file share their fixtures, so it stays with one worker.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 .PHONY: run test test-slow lint install pin
 
@@ -8,11 +10,11 @@ run: $(INSTALLED)
 	$(BIN)/minefire run
 
 test: $(INSTALLED)
-	$(BIN)/python -m pytest -m "not slow"
+	$(PYTEST) -m "not slow"
 
 # Needs the server programs that .ci/run installs.
 test-slow: $(INSTALLED)
-	$(BIN)/python -m pytest -m slow --durations=10
+	$(PYTEST) -m slow --durations=10
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -52,7 +52,7 @@ export:
   precisions: [fp32, fp16, int8]
 
 verifier:                    # A second, larger model that checks what the detector finds
-  enabled: null              # null: on, given enough real images
+  enabled:                   # true or false. Left empty, it is on given enough real images.
 
 confirmation:                # The alarm's operating point
   false_alarms_per_hour: 0.25  # For each camera and class. Enough calm clips choose the thresholds by it.

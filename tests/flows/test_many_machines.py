@@ -41,7 +41,7 @@ STUDIES = {
 }
 # Timing the real ablation's 12 rows at full size takes minutes, and the studies' own tests do that.
 SHORT_ABLATION = """
-TABLES["ablation"] = [Table("Short", "", [Row("CAPAN", "capan")])]
+TABLES["ablation"] = [Table("Short", "", [TableRow("CAPAN", "capan")])]
 """
 
 
@@ -242,7 +242,7 @@ def test_a_study_spreads_over_two_workers_and_survives_a_killed_one(stack, tmp_p
         monkeypatch.setenv(name, as_admin[name])
     registry = Registry.open("minefire", stack.mlflow)
     runs = registry.client.search_runs([registry.experiment_id])
-    assert [run.info.run_name for run in runs].count("ablation") == 1
+    assert [run.info.run_name for run in runs].count("report: ablation") == 1
     data_hash = registry.get(2).tags["data_hash"]
     trainings = {
         (run.data.tags["worker_folder"], run.data.tags["data_hash"])
