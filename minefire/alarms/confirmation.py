@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from minefire.alarms.tracks import Track
+from minefire.alarms.tracks import SHORTEST_SECONDS, WINDOW_SECONDS, Track
 from minefire.core.confirmation import HAZARDS, Confirmation, Hazard, Rule, Sign, logit, sigmoid
 
 DEFAULT_FILE = Path(__file__).with_name("default_confirmation.json")
@@ -18,6 +18,9 @@ _WORDS: dict[Sign, str] = {
     "verified_billowing": "it billows",
     "lamp_shape": "it has a lamp's shape",
 }
+# Close looks see many more small lamps and wisps than the whole frame does, so they must show more. Both
+# were chosen on drills and calm clips: the least mean flicker of a flame, and the factor on smoke's evidence.
+_CLOSE_FLICKER, _CLOSE_SMOKE = 0.3, 1.35
 _WORTH_MENTIONING = 0.15  # A sign's share of what an alarm needs
 
 
@@ -27,6 +30,7 @@ class Verdict(NamedTuple):
     evidence: float
     rule: Rule
     signs: dict[Sign, float]
+    projected: float  # What the evidence will be once a young track has filled its window
 
     def reason(self, label: str) -> str:
         shares = {sign: weight * self.signs[sign] for sign, weight in self.rule.weights.items()}
@@ -49,10 +53,16 @@ def judge(track: Track, confirmation: Confirmation) -> Verdict:
     verdicts = []
     for hazard in hazards_of(track.detection.label):
         signs, states = track.mean_signs(hazard)
+        filled = min(max(track.age, SHORTEST_SECONDS) / WINDOW_SECONDS[hazard], 1)
         for is_verified in states:
             rule = (confirmation.verified if is_verified else confirmation.unverified)[hazard]
             total = sum(weight * signs[sign] for sign, weight in rule.weights.items())
-            verdicts.append(Verdict(total / _needed(rule), rule, signs))
+            evidence = total / _needed(rule)
+            if track.is_close and hazard == "fire":
+                evidence = min(evidence, signs["flicker"] / _CLOSE_FLICKER)
+            elif track.is_close:
+                evidence /= _CLOSE_SMOKE
+            verdicts.append(Verdict(evidence, rule, signs, evidence / filled))
     return max(verdicts, key=lambda verdict: verdict.evidence)
 
 

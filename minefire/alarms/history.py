@@ -25,6 +25,7 @@ _LANDMARKS = np.stack(np.meshgrid(np.linspace(0.08, 0.92, 9), np.linspace(0.1, 0
 _FEWEST_LANDMARKS = 6
 # A fall to this in one frame is a cut, as between joined recordings. The old scene would hide a fire.
 _CUT_STEADINESS = 0.25
+_CHANGED_LEVELS, _CHANGED_PIXELS = 8, 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +47,7 @@ class History:
 
     def __init__(self) -> None:
         self._steadiness = 1.0  # The share of the view that the last frame's correction holds still
-        self._colour: Pixels = np.empty((0, 0, 3), np.uint8)
+        self.colour: Pixels = np.empty((0, 0, 3), np.uint8)
         self._frames: deque[_Frame] = deque(maxlen=_FRAMES)
         self._texture: Grey = np.empty((0, 0), np.uint8)
         self._scale = 1.0
@@ -60,16 +61,23 @@ class History:
     def thumbnail(self) -> Grey:
         return self._frames[-1].pyramid[1]
 
+    def last(self, count: int) -> list[Grey]:
+        """Up to so many frames, oldest first."""
+        return [frame.pyramid[0] for frame in self._frames][-count:]
+
     def add(self, frame: Pixels) -> None:
-        self._colour = resize_long_side(frame, min(max(frame.shape[:2]), _LONG_SIDE))
-        pyramid = [cv2.cvtColor(self._colour, cv2.COLOR_BGR2GRAY)]
+        self.colour = resize_long_side(frame, min(max(frame.shape[:2]), _LONG_SIDE))
+        pyramid = [cv2.cvtColor(self.colour, cv2.COLOR_BGR2GRAY)]
         for _ in range(_LEVELS - 1):
             pyramid.append(cv2.pyrDown(pyramid[-1]))
-        self._scale = self._colour.shape[1] / frame.shape[1]
+        self._scale = self.colour.shape[1] / frame.shape[1]
         before, self._texture = self._texture, _texture(pyramid[1])
         if self._frames:
             was_steady = self._steadiness > 1 - _CUT_STEADINESS and len(self._frames) == _FRAMES
-            self._step, self._steadiness = _camera_motion(before, self._texture)
+            is_still = not has_changed(self.thumbnail, pyramid[1])
+            self._step, self._steadiness = (
+                (np.eye(3), 1) if is_still else _camera_motion(before, self._texture)
+            )
             if was_steady and self._steadiness < _CUT_STEADINESS:
                 self._frames.clear()
             back = np.linalg.inv(self._step)
@@ -82,6 +90,15 @@ class History:
         middle = np.array([(box[0] + box[2]) / 2 * self._scale, (box[1] + box[3]) / 2 * self._scale, 1])
         right, down, _ = ((self._step @ middle - middle) / self._scale).tolist()
         return (box[0] + right, box[1] + down, box[2] + right, box[3] + down)
+
+    def is_changing(self, box: Box) -> bool:
+        """Whether the box differs from how it was a moment ago, and from how it was before that."""
+        left, top, right, bottom = np.maximum(np.array(box) * self._scale + (-1, -1, 2, 2), 0).astype(int)
+        now, *earlier = (
+            self._frames[max(len(self._frames) - back, 0)].pyramid[0][top:bottom, left:right]
+            for back in (1, 3, 6)
+        )
+        return now.size > 0 and all(has_changed(each, now, _CHANGED_PIXELS // 2) for each in earlier)
 
     def crops(self, box: Box) -> Crops:
         corners = np.reshape(box, (2, 2)) * self._scale
@@ -99,7 +116,12 @@ class History:
             return cv2.warpAffine(image, to_image[:2], (width, height), None, flags, cv2.BORDER_REPLICATE)
 
         pixels = [cut(past.pyramid[level], past.from_newest @ to_newest / 2**level) for past in self._frames]
-        return Crops(np.array(pixels, np.float32), cut(self._colour, to_newest))
+        return Crops(np.array(pixels, np.float32), cut(self.colour, to_newest))
+
+
+def has_changed(before: Grey, after: Grey, pixels: int = _CHANGED_PIXELS) -> bool:
+    """Whether more has changed than noise would change, be it only a distant flame."""
+    return int(np.count_nonzero(cv2.absdiff(before, after) > _CHANGED_LEVELS)) >= pixels
 
 
 def _texture(grey: Grey) -> Grey:

@@ -1,14 +1,15 @@
-"""One camera's alarms: frames and detections in, starts and ends of alarms out."""
+"""One camera's alarms: frames in, starts and ends of alarms out."""
 
 from collections.abc import Iterable, Mapping
 
 from minefire.alarms.active import ActiveAlarms, Alarm, AlarmChange, Sighting
 from minefire.alarms.confirmation import DEFAULT_CONFIRMATION, judge
-from minefire.alarms.history import Box, History
+from minefire.alarms.history import Box
 from minefire.alarms.masks import Masks
+from minefire.alarms.model import AlarmModel, Detect, Verify
+from minefire.alarms.regions import CloseLook
 from minefire.alarms.settings import AlarmSettings
-from minefire.alarms.tracks import FAINTEST, SHORTEST_SECONDS, Track, Tracker
-from minefire.alarms.verification import Verification, Verify
+from minefire.alarms.tracks import SHORTEST_SECONDS, Track, Tracker
 from minefire.alarms.view import ViewFault, ViewWatch
 from minefire.core.confirmation import Confirmation
 from minefire.core.detections import Detection
@@ -35,23 +36,21 @@ class AlarmMonitor:
         thresholds: Mapping[str, float],
         confirmation: Confirmation | None = None,
         verify: Verify | None = None,
+        detect: Detect | None = None,
     ) -> None:
         self.visible: list[Detection] = []
+        self.tracks: list[Track] = []  # Those that the last frame showed
         self.evidence = 0.0  # The most for any track that is old enough to alarm
         self.muted_until: float | None = None
+        self.is_hurried = False  # Set while the node is overloaded, so that the whole frame keeps its rate
+        self._settings = settings
         self._alarms = ActiveAlarms(settings.clear_seconds)
         self._watched = 0.0
         self._suspects: dict[str, tuple[float, Detection]] = {}
         self._view = ViewWatch()
         self._last: tuple[float, tuple[int, ...]] | None = None
         self._forget_motion()
-        self.configure(settings)
-        self.set_model(thresholds, confirmation, verify)
-
-    @property
-    def min_score(self) -> float:
-        """What to ask the detector for. Other signs can confirm a box that is too faint by itself."""
-        return FAINTEST * min(self._thresholds.values())
+        self.set_model(thresholds, confirmation, verify, detect)
 
     @property
     def active(self) -> list[Alarm]:
@@ -63,32 +62,27 @@ class AlarmMonitor:
 
     @property
     def verifier_problem(self) -> str | None:
-        return self._verification.problem
-
-    @property
-    def tracks(self) -> list[Track]:
-        """Those that the last frame showed."""
-        return [track for track in self._tracker.tracks if not track.unseen_seconds]
-
-    @property
-    def _thresholds(self) -> dict[str, float]:
-        return {label: self._factor * max(score, 0.02) for label, score in self._model_thresholds.items()}
+        trackers = (self._whole, *(region.tracker for region in self._close.regions))
+        return next(filter(None, (tracker.verification.problem for tracker in trackers)), None)
 
     def configure(self, settings: AlarmSettings) -> None:
         """Takes new settings, and keeps the alarms and the evidence."""
-        self._masks, self._factor = Masks(settings.masks), _SENSITIVITIES[settings.sensitivity]
-        self._alarms.clear_seconds = settings.clear_seconds
+        if settings != self._settings:
+            self._settings, self._alarms.clear_seconds, model = settings, settings.clear_seconds, self._model
+            self.set_model(self._bundle_thresholds, model.confirmation, model.verifier, model.detector)
 
     def set_model(
         self,
         thresholds: Mapping[str, float],
         confirmation: Confirmation | None = None,
         verify: Verify | None = None,
+        detect: Detect | None = None,
     ) -> None:
         """Takes another bundle's parts, and keeps the alarms and the evidence."""
-        self._model_thresholds = thresholds
-        self._confirmation = confirmation or DEFAULT_CONFIRMATION
-        self._verification = Verification(verify)
+        self._bundle_thresholds, self._factor = thresholds, _SENSITIVITIES[self._settings.sensitivity]
+        scaled = {label: self._factor * max(score, 0.02) for label, score in thresholds.items()}
+        masks = Masks(self._settings.masks)
+        self._model = AlarmModel(scaled, confirmation or DEFAULT_CONFIRMATION, masks, detect, verify)
 
     def acknowledge(self, alarm_id: int) -> None:
         """Records that someone has seen the alarm at its present size. It stays on until its cause goes."""
@@ -102,34 +96,38 @@ class AlarmMonitor:
         """Evidence still builds up, so a fire that outlasts the mute alarms at once."""
         self.muted_until = until
 
-    def update(self, seconds: float, frame: Pixels, detections: Iterable[Detection]) -> list[AlarmChange]:
+    def update(
+        self, seconds: float, frame: Pixels, detections: Iterable[Detection] | None = None
+    ) -> list[AlarmChange]:
+        """`detections`, best first, take the place of the detector's on the whole frame."""
         if self.muted_until is not None and seconds >= self.muted_until:
             self.muted_until = None
         step = self._advance(seconds, frame.shape)
         if step is None:
             return []
-        (height, width), thresholds = frame.shape[:2], self._thresholds
-        candidates = [
-            found
-            for found in detections
-            if found.score >= FAINTEST * thresholds.get(found.label, float("inf"))
-            and not self._masks.hide(found.box, width, height)
-        ]
-        self._history.add(frame)
-        self._view.update(step, self._history.newest)
+        (height, width), whole, model = frame.shape[:2], self._whole, self._model
+        whole.history.add(frame)
+        self._view.update(step, whole.history.newest)
+        found = whole.detect(seconds, frame, model) if detections is None else detections
         if self._view.seeing:
             self._watched += step
-        boxes = [candidate.box for candidate in candidates]
-        verified = self._verification.update(seconds, frame, self._history.thumbnail, boxes)
-        self._tracker.update(step, candidates, thresholds, verified, self._view.haze)
+        candidates = [each for each in found if model.is_candidate(each, frame)]
+        whole.update(seconds, step, frame, candidates, model, self._view.haze)
+        if model.detector:
+            self._close.update(seconds, step, frame, whole, self._settings, model, self.is_hurried)
+        self.tracks = [*whole.seen, *(track for region in self._close.regions for track in region.tracks)]
 
         sightings = self._sightings((0, 0, width, height))
         confirmed = [sighting.detection for sighting in sightings if sighting.reason]
-        seen = (track.detection for track in self.tracks)
-        self.visible = [each for each in seen if each.score >= thresholds[each.label] or each in confirmed]
+        self.visible = [
+            each
+            for track in self.tracks
+            if (each := track.detection) in confirmed
+            or (each.score >= model.thresholds[each.label] and not track.is_close)
+        ]
         if self.muted_until is not None:
             return self._alarms.end_all(seconds)
-        self._alarms.follow(self._history.follow)
+        self._alarms.follow(whole.history.follow)
         return self._alarms.update(seconds, self._watched, sightings, max(width, height))
 
     def _advance(self, seconds: float, shape: tuple[int, ...]) -> float | None:
@@ -144,8 +142,7 @@ class AlarmMonitor:
         return min(max(step, 0), _LONGEST_STEP)
 
     def _forget_motion(self) -> None:
-        self._history = History()
-        self._tracker = Tracker(self._history)
+        self._whole, self._close = Tracker(), CloseLook()
 
     def _sightings(self, whole_view: Box) -> list[Sighting]:
         """Strongest first."""
@@ -156,7 +153,7 @@ class AlarmMonitor:
                 for when, suspect in self._suspects.values()
                 if when > self._watched - _SUSPICION_SECONDS
             ]
-        judged = [(judge(track, self._confirmation), track) for track in self.tracks]
+        judged = [(judge(track, self._model.confirmation), track) for track in self.tracks]
         for verdict, track in sorted(judged, key=lambda pair: -pair[0].evidence):
             evidence, detection = verdict.evidence / self._factor, track.detection
             if is_old_enough := track.seen_seconds >= SHORTEST_SECONDS * self._factor:

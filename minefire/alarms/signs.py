@@ -31,6 +31,17 @@ def flicker(crops: Crops) -> float:
     return ramp(share, 0.004, 0.028)
 
 
+def shape_change(crops: Crops) -> float:
+    """How much more of the flame-coloured pixels is new than of those around them.
+
+    A distant flame is too blurred for `flicker`, which asks for large changes away from edges.
+    """
+    now, flame = crops.pixels[-1], _near(_flame_coloured(crops), 1)
+    squares = _unexplained(now, [*crops.pixels[:-1], _aligned(crops.pixels[-2], now)]) ** 2
+    inside, outside = (np.sqrt(squares[part].sum() / max(part.sum(), 1)) for part in (flame, ~flame))
+    return ramp(inside - outside, 0.5, 2)  # Grey levels
+
+
 def billowing(crops: Crops) -> float:
     """Soft change that goes on, away from edges. People and vehicles change a picture at their outlines."""
     pixels = _same_exposure(crops.pixels)

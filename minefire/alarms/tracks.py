@@ -8,14 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minefire.alarms.history import Box, History
-from minefire.alarms.signs import billowing, flicker, lamp_shape, ramp
+from minefire.alarms.history import Box, Grey, History, has_changed
+from minefire.alarms.model import FAINTEST, AlarmModel
+from minefire.alarms.signs import billowing, flicker, lamp_shape, ramp, shape_change
+from minefire.alarms.verification import Verification
 from minefire.core.boxes import box_iou
 from minefire.core.confirmation import SIGNS, Hazard, Sign
 from minefire.core.detections import Detection
+from minefire.core.images import Pixels
 
 # Every model has its own scale, so scores count as multiples of its threshold: from half to four times.
-FAINTEST, _STRONGEST = 0.5, 4.0
+_STRONGEST = 4.0
 VERIFIER_FAINTEST, _VERIFIER_STRONGEST = 0.01, 0.7
 # Signs are averaged over this long. Smoke is slower, and a cloud of dust has often settled by then.
 WINDOW_SECONDS: dict[Hazard, float] = {"fire": 3.0, "smoke": 5.0}
@@ -26,6 +29,9 @@ _MOST_TRACKS_PER_LABEL = 5
 _TRACKING_IOU, _SAME_OBJECT_IOU, _BESIDE_IOU = 0.15, 0.3, 0.05
 _FORGET_SECONDS = 2.5
 _MEAN_BOX_SECONDS = 1.5
+# The detector is run this often on a picture that does not change, and at most this often on a crop.
+_STILL_SECONDS, _CROP_SECONDS = 1.0, 0.3
+_USUAL_BILLOWING = 0.5  # People and traffic often give this much.
 _FEWEST_FRAMES = 4  # Motion cannot be measured on fewer.
 
 
@@ -45,6 +51,7 @@ class Track:
     age: float = 0
     seen_seconds: float = 0
     unseen_seconds: float = 0
+    is_close: bool = False  # Seen in a close look, and not in the whole frame
     measurements: deque[_Measurement] = field(default_factory=deque)
 
     def add(self, detection: Detection, step: float, signs: Mapping[Sign, float], is_verified: bool) -> None:
@@ -55,6 +62,12 @@ class Track:
         )
         while self.measurements[0].age < self.age - max(WINDOW_SECONDS.values()):
             self.measurements.popleft()
+
+    def is_suspicious(self, detection: Detection, motion: Mapping[Sign, float], model: AlarmModel) -> bool:
+        """Whether anything, in this detection or in the verifier's last answer, speaks for a fire."""
+        verifier = self.measurements[-1].signs[SIGNS.index("verifier")] if self.measurements else 0
+        is_clear_flame = detection.label != "smoke" and detection.score >= model.thresholds[detection.label]
+        return is_clear_flame or max(verifier, motion["flicker"], motion["billowing"] - _USUAL_BILLOWING) > 0
 
     def mean_signs(self, hazard: Hazard) -> tuple[dict[Sign, float], set[bool]]:
         """Time in which it was not seen counts as 0. Also gives each `is_verified` within the window."""
@@ -67,50 +80,97 @@ class Track:
         return dict(zip(SIGNS, means.tolist(), strict=True)), set(verified)
 
 
-class Tracker:
-    """Matches each frame's detections to tracks by overlap."""
+class _Detected(NamedTuple):
+    seconds: float
+    thumbnail: Grey
+    model: AlarmModel
+    detections: list[Detection]
 
-    def __init__(self, history: History) -> None:
+
+class Tracker:
+    """Follows what is found in the whole frame, or in a crop of `size` pixels. Feed its `history` first."""
+
+    def __init__(self, size: int | None = None) -> None:
         self.tracks: list[Track] = []
-        self._history = history
+        self.history, self.verification = History(), Verification(None, size)
+        self._size = size
+        self._detected: _Detected | None = None
+
+    @property
+    def seen(self) -> list[Track]:
+        """Those that the last frame showed."""
+        return [track for track in self.tracks if not track.unseen_seconds]
+
+    def detect(self, seconds: float, image: Pixels, model: AlarmModel) -> list[Detection]:
+        """The last answer stands while the picture does not change, and in a crop for one more frame."""
+        last, thumbnail = self._detected, self.history.thumbnail
+        if last and last.model is model:
+            age = seconds - last.seconds
+            if self._size and age < _CROP_SECONDS:
+                return last.detections
+            if age < _STILL_SECONDS and not has_changed(last.thumbnail, thumbnail):
+                return last.detections
+        self._detected = _Detected(seconds, thumbnail, model, model.detect(image, self._size))
+        return self._detected.detections
 
     def update(
         self,
+        seconds: float,
         step: float,
+        image: Pixels,
         detections: Sequence[Detection],
-        thresholds: Mapping[str, float],
-        verified: Sequence[Detection] | None,  # The verifier's, if it has answered in time
+        model: AlarmModel,
         haze: float,
     ) -> None:
-        """`step` is the time since the last update. `detections` come best first."""
+        """Matches `detections`, best first, to tracks by overlap. `step` is the time since the last."""
+        if self.verification.verify is not model.verifier:
+            self.verification = Verification(model.verifier, self._size)
         for track in self.tracks:
-            track.detection = track.detection._replace(box=self._history.follow(track.detection.box))
-            track.mean_box = self._history.follow(track.mean_box)
+            track.detection = track.detection._replace(box=self.history.follow(track.detection.box))
+            track.mean_box = self.history.follow(track.mean_box)
             track.age += step
-        waiting, seen = self.tracks, list[Track]()
+        waiting, seen = self.tracks, dict[Track, tuple[Detection, dict[Sign, float]]]()
         for detection in detections:
-            if sum(track.detection.label == detection.label for track in seen) == _MOST_TRACKS_PER_LABEL:
-                continue
-            track = _best_match(detection, waiting) or Track(detection, detection.box)
-            waiting = [other for other in waiting if other is not track]
-            signs = _score_signs(detection, thresholds[detection.label], verified or [])
-            signs |= self._motion_signs(detection, _stays(track, detection.box, step), haze)
+            if sum(track.detection.label == detection.label for track in seen) < _MOST_TRACKS_PER_LABEL:
+                track = _best_match(detection, waiting) or Track(
+                    detection, detection.box, is_close=bool(self._size)
+                )
+                waiting = [other for other in waiting if other is not track]
+                seen[track] = (
+                    detection,
+                    self._motion_signs(detection, _stays(track, detection.box, step), haze),
+                )
+        # In a crop nothing is confirmed without motion, so a still box is not worth a question.
+        asked = [
+            detection.box
+            for detection, motion in seen.values()
+            if not self._size or motion["flicker"] or motion["billowing"]
+        ]
+        is_suspicious = any(
+            track.is_suspicious(detection, motion, model) for track, (detection, motion) in seen.items()
+        )
+        verified = self.verification.update(seconds, image, self.history.thumbnail, asked, is_suspicious)
+        for track, (detection, motion) in seen.items():
+            signs = motion | _score_signs(detection, model.thresholds[detection.label], verified or [])
+            if track.is_close:  # Sparks change their shape too, and a distant lamp can fool either model.
+                signs["flicker"] *= signs["detector" if verified is None else "verifier"]
             # Fog looks like smoke and traffic moves like it. Only smoke does both.
             signs["verified_billowing"] = math.sqrt(signs["verifier"] * signs["billowing"])
             track.add(detection, step, signs, is_verified=verified is not None)
-            seen.append(track)
         for track in waiting:
             track.unseen_seconds += step
-        self.tracks = seen + [track for track in waiting if track.unseen_seconds < _FORGET_SECONDS]
+        self.tracks = [*seen, *(track for track in waiting if track.unseen_seconds < _FORGET_SECONDS)]
 
     def _motion_signs(self, detection: Detection, stays: float, haze: float) -> dict[Sign, float]:
         """Motion counts only in a box that keeps its place, and flicker only in one unlike a lamp."""
-        crops = self._history.crops(detection.box)
+        crops = self.history.crops(detection.box)
         signs: dict[Sign, float] = {"lamp_shape": 0, "flicker": 0, "billowing": 0}
         has_past = len(crops.pixels) >= _FEWEST_FRAMES
         if detection.label != "smoke":
             signs["lamp_shape"] = lamp = lamp_shape(crops.pixels[-1])
-            signs["flicker"] = has_past and stays * (1 - lamp) * flicker(crops)
+            signs["flicker"] = has_past and stays * (
+                shape_change(crops) if self._size else (1 - lamp) * flicker(crops)
+            )
         if detection.label != "fire":
             signs["billowing"] = has_past and stays * max(billowing(crops), haze)
         return signs
@@ -124,10 +184,14 @@ def _score_signs(detection: Detection, threshold: float, verified: Sequence[Dete
         elif other.label == "smoke" and overlap > _BESIDE_IOU:
             beside = max(beside, other.score)
     return {
-        "detector": _log_ramp(detection.score / threshold, FAINTEST, _STRONGEST),
+        "detector": score_sign(detection.score, threshold),
         "verifier": _log_ramp(same, VERIFIER_FAINTEST, _VERIFIER_STRONGEST),
         "smoke_beside": _log_ramp(beside, VERIFIER_FAINTEST, _VERIFIER_STRONGEST),
     }
+
+
+def score_sign(score: float, threshold: float) -> float:
+    return _log_ramp(score / threshold, FAINTEST, _STRONGEST)
 
 
 def _log_ramp(value: float, low: float, high: float) -> float:

@@ -29,6 +29,8 @@ from minefire.video.reader import read_frames
 SECONDS_AFTER_ONSET = 10.0  # An alarm that comes later than this is not worth fitting for.
 _OVERLAY_LONG_SIDE = 480  # Painting takes time, and both networks see less than this.
 _ROADWAY_SECONDS, _ROADWAY_SEEDS = 8, range(100, 108)
+# Close looks have limits of their own. Fitted on too, their distant lamps would hold back large fires.
+_WHOLE_FRAME = AlarmSettings(close_look=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +48,7 @@ class Trace:
 
 def trace_clip(clip: Clip, detector: Detector, verifier: Detector | None) -> Trace:
     end = np.inf if clip.kind == "calm" else clip.onset_s + SECONDS_AFTER_ONSET
-    seconds, tables = _record(watch_frames(detector, verifier, _until(end, clip)))
+    seconds, tables = _record(watch_frames(detector, verifier, _until(end, clip), _WHOLE_FRAME))
     return Trace(clip.path.name, clip.kind, clip.scene, clip.onset_s, seconds, False, tables)
 
 
@@ -58,7 +60,7 @@ def trace_overlay(
     start = _until(PLUME_ONSET_SECONDS + SECONDS_AFTER_ONSET, clip)
     frames = ((seconds, resize_long_side(frame, _OVERLAY_LONG_SIDE)) for seconds, frame in start)
     painted = (with_plume if overlay == "plume" else with_dust)(frames, rng)
-    seconds, tables = _record(watch_frames(detector, verifier, painted))
+    seconds, tables = _record(watch_frames(detector, verifier, painted, _WHOLE_FRAME))
     kind: ClipKind = "smoke" if overlay == "plume" else "calm"
     return Trace(
         f"{overlay} over {clip.path.name}", kind, clip.scene, PLUME_ONSET_SECONDS, seconds, True, tables
@@ -79,7 +81,7 @@ def trace_roadway(kind: demo.ClipKind, seed: int, verifier: Detector | None) -> 
     threshold = 0.2
     score = threshold * (1 + (seed - _ROADWAY_SEEDS.start) / 2)
 
-    def verify(frame: Pixels) -> Future[list[Detection]]:
+    def verify(frame: Pixels, _size: int | None) -> Future[list[Detection]]:
         answer = Future[list[Detection]]()
         answer.set_result(list(verifier(frame, VERIFIER_FAINTEST)) if verifier else [])
         return answer

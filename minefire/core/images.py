@@ -108,3 +108,9 @@ def encode_jpeg(image: Pixels, quality: int = 90) -> bytes:
 
 def write_jpeg(path: Path, image: Pixels, quality: int = 90) -> None:
     write_atomically(path, encode_jpeg(image, quality))
+
+
+def compressed(image: Pixels, quality: int) -> Pixels:
+    """The image with the artefacts of JPEG at this quality."""
+    encoded = np.frombuffer(encode_jpeg(image, quality), np.uint8)
+    return np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR), np.uint8)

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from minefire.alarms.regions import smallest_flame
 from minefire.core.errors import MinefireError
 from minefire.doctor.findings import Finding, attempt
 from minefire.edge.cameras.coverage import SILENCE_SECONDS
@@ -33,7 +34,11 @@ def _picture(camera: CameraSettings) -> str:
             if 0 < stream.key_frame_wait(now) < MAX_KEY_FRAME_SECONDS:
                 deadline = max(deadline, now + 2)
             if frame := stream.newest(timeout=0.5):
-                return "sends {1}×{0} pictures".format(*frame.pixels.shape)
+                height, width = frame.pixels.shape[:2]
+                flame = smallest_flame(max(width, height), camera.close_look)
+                return (
+                    f"sends {width}×{height} pictures, in which flames of {flame} px or more are mostly seen"
+                )
     finally:
         workers.stop(1)
     raise MinefireError(f"no picture within {SILENCE_SECONDS} s: {stream.error}")

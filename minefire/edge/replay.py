@@ -17,16 +17,7 @@ def replay_recordings(
     """`sources` are videos or folders. One that cannot be read gives its error, and the rest go on."""
     if camera and not node:
         raise MinefireError("--camera needs --node, the file that holds the camera's settings")
-    videos = []
-    for source in sources:
-        found = (
-            [file for file in candidate_files(source) if file.suffix.lower() not in IMAGE_SUFFIXES]
-            if source.is_dir()
-            else [source]
-        )
-        if not found:
-            raise MinefireError(f"{source}: holds no videos.")
-        videos += found
+    videos = [video for source in sources for video in recordings_in(source)]
     if save and len(videos) > 1:
         raise MinefireError("--save writes one video, so give one recording.")
     analysis = load_analysis(node, camera) if node else Analysis()
@@ -36,6 +27,15 @@ def replay_recordings(
             yield video, replay(detector, video, analysis, analysis.fps, save)
         except MinefireError as error:
             yield video, error
+
+
+def recordings_in(source: Path) -> list[Path]:
+    """Whatever is not a picture or a note, so that a file of an unknown kind is tried and reported."""
+    if not source.is_dir():
+        return [source]
+    if found := [file for file in candidate_files(source) if file.suffix.lower() not in IMAGE_SUFFIXES]:
+        return found
+    raise MinefireError(f"{source}: holds no videos.")
 
 
 def describe(result: Replay) -> str:

@@ -255,7 +255,7 @@ def load_settings(path: Path) -> NodeSettings:
         return validated(NodeSettings, content, path)
 
 
-def load_analysis(path: Path, camera: str | None) -> Analysis:
+def load_analyses(path: Path) -> dict[str, Analysis]:
     """Reads no more than that, so that a replay needs none of the node's passwords."""
     content = read_yaml(path)
     try:
@@ -265,11 +265,19 @@ def load_analysis(path: Path, camera: str | None) -> Analysis:
     cameras = {str(name): fields if isinstance(fields, dict) else {} for name, fields in listed.items()}
     if len(cameras) < len(listed):
         raise MinefireError(f"{path}: cameras: two have the same name")
+    unread = CameraSettings.model_fields.keys() - Analysis.model_fields.keys()
+    return {
+        name: validated(
+            Analysis, {key: fields[key] for key in fields if key not in unread}, f"{path}: {name}"
+        )
+        for name, fields in cameras.items()
+    }
+
+
+def load_analysis(path: Path, camera: str | None) -> Analysis:
+    cameras = load_analyses(path)
     if camera is None and len(cameras) == 1:
         [camera] = cameras
     if camera not in cameras:
         raise MinefireError(f"{path}: give --camera one of {', '.join(cameras)}")
-    unread = CameraSettings.model_fields.keys() - Analysis.model_fields.keys()
-    return validated(
-        Analysis, {key: value for key, value in cameras[camera].items() if key not in unread}, path
-    )
+    return cameras[camera]

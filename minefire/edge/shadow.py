@@ -68,11 +68,11 @@ class Shadow:
         monitor = self._monitors[watch.name]
         monitor.configure(watch.alarms.settings)
         try:
-            detections, self._failure = model.detect(frame.pixels, monitor.min_score), None
+            monitor.update(frame.seconds, frame.pixels)
         except ModelFailedError as error:
             self._failure = f"{model.name} failed: {error}"
             return
-        monitor.update(frame.seconds, frame.pixels, detections)
+        self._failure = None
         self._tally.add_frame({box.label for box in frame.detections}, {box.label for box in monitor.visible})
         if not watch.alarms.expire_mute(time.monotonic()):
             alarming = {alarm.label for alarm in watch.alarms.status()}

@@ -4,15 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean, median
 
-from scipy.stats import chi2
-
 from minefire.core.errors import MinefireError
 from minefire.core.parallel import map_ahead
 from minefire.core.progress import progress
+from minefire.core.rates import poisson_upper_bound
 from minefire.data.clips import Clip, ClipKind
 from minefire.runtime.detector import Detector
 from minefire.runtime.replay import Replay, Span, replay
-from minefire.video.reader import Skipped
 
 # Smoke takes longer to show itself than a flame does.
 DEADLINE_SECONDS: dict[ClipKind, float] = {"fire": 5.0, "smoke": 10.0}
@@ -50,18 +48,11 @@ class ClipScore:
             quiet_from = max(quiet_from, alarm.end_s)
         return episodes
 
-    @property
-    def watched_seconds(self) -> float:
-        """A stretch that was unreadable, or showed nothing, is no evidence of quiet."""
-        spans: list[Skipped | Span] = [*self.replay.skipped, *self.replay.faults]
-        blind = sum(span.end_s - span.start_s for span in spans)
-        return max(self.replay.seconds - blind, 0)
-
     def as_dict(self) -> dict[str, object]:
         return {
             "clip": str(self.clip.path),
             "kind": self.clip.kind,
-            "watched_s": self.watched_seconds,
+            "watched_s": self.replay.watched_seconds,
             "alarms": len(self.replay.alarms),
             "seconds_to_alarm": self.seconds_to_alarm,
         }
@@ -90,7 +81,7 @@ class ClipScores:
 
     @property
     def calm_hours(self) -> float:
-        return sum(clip.watched_seconds for clip in self.calm) / 3600
+        return sum(clip.replay.watched_seconds for clip in self.calm) / 3600
 
     @property
     def false_alarms_per_hour(self) -> float | None:
@@ -99,11 +90,7 @@ class ClipScores:
     @property
     def false_alarms_per_hour_bound(self) -> float | None:
         """The one-sided 95% upper bound for a Poisson rate."""
-        return (
-            float(chi2.ppf(0.95, 2 * self.false_alarms + 2)) / 2 / self.calm_hours
-            if self.calm_hours
-            else None
-        )
+        return poisson_upper_bound(self.false_alarms) / self.calm_hours if self.calm_hours else None
 
     def as_dict(self) -> dict[str, float]:
         """Flat and JSON-safe. A figure that these clips cannot give is left out."""

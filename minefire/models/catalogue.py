@@ -37,6 +37,7 @@ NANO = Entry(
             rotate_degrees=0,
             scale=0.3,
             stretch=0.25,
+            low_resolution=0.1,
             background_crops=0.2,
             calm_scenes=0.7,
             decoy_lights=0.15,

@@ -27,6 +27,7 @@ class Augmentation(Settings):
     hue_degrees: float = Field(10, ge=0, le=180)
     noise: Probability = 0.1
     motion_blur: Probability = 0.1
+    low_resolution: Probability = 0
     infrared: Probability = 0.05
     low_light: Probability = 0.1
     dust: Probability = 0.05

@@ -90,8 +90,13 @@ class Detector:
         verifier.check_probes()
         return verifier
 
-    def __call__(self, image: Pixels, min_score: float | np.ndarray | None = None) -> Detections:
-        """Boxes in the image's pixels, at the bundle's thresholds unless `min_score` is given."""
+    def __call__(
+        self, image: Pixels, min_score: float | np.ndarray | None = None, size: int | None = None
+    ) -> Detections:
+        """Boxes in the image's pixels, at the bundle's thresholds unless `min_score` is given.
+
+        The image's long side is scaled to the bundle's size, or to `size`.
+        """
         is_image = isinstance(image, np.ndarray) and image.dtype == np.uint8 and image.size > 0
         if not is_image or image.shape[2:] not in ((), (1,), (3,), (4,)) or image.ndim < 2:
             given = (
@@ -103,7 +108,8 @@ class Detector:
         if image.shape[2:] != (3,):
             image = image[..., :3] if image.shape[2:] == (4,) else np.dstack([image] * 3)
 
-        frame = letterbox(image, self.manifest.preprocessing.size, self.manifest.preprocessing.multiple)
+        preprocessing = self.manifest.preprocessing
+        frame = letterbox(image, size or preprocessing.size, preprocessing.multiple)
         boxes, scores = self._engine.run(frame.pixels[None])
         if scores.shape != (len(boxes), len(self.classes)):
             raise MinefireError(f"{self.folder}: the model's scores do not match the manifest's classes.")

@@ -1,7 +1,7 @@
 """Runs a node's alarm logic over a recording."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -22,6 +22,7 @@ from minefire.runtime.verifier import verify_in
 from minefire.video.reader import Skipped, read_frames
 
 ANALYSIS_FPS = 5.0
+_FAINTEST_EVIDENCE = 0.4  # Less is not recorded, so a long calm recording takes no memory.
 _DEFAULTS = AlarmSettings()
 _RED, _AMBER, _GREY = (30, 30, 200), (0, 120, 200), (50, 50, 50)
 
@@ -55,6 +56,12 @@ class Replay:
     verifier_problem: str | None = None
     evidence: list[tuple[float, float]] = field(default_factory=list)  # Seconds, and the monitor's then
 
+    @property
+    def watched_seconds(self) -> float:
+        """A stretch that was unreadable, or showed nothing, is no evidence of quiet."""
+        spans: list[Skipped | Span] = [*self.skipped, *self.faults]
+        return max(self.seconds - sum(min(span.end_s, self.seconds) - span.start_s for span in spans), 0)
+
     def peak_evidence(self, start_s: float, end_s: float) -> float:
         return max((value for seconds, value in self.evidence if start_s <= seconds <= end_s), default=0)
 
@@ -75,11 +82,10 @@ def watch_frames(
     manifest = detector.manifest
     with ThreadPoolExecutor(1) as worker:
         verify = verify_in(worker, verifier) if verifier else None
-        monitor = AlarmMonitor(settings, manifest.alarm_thresholds, manifest.confirmation, verify)
+        monitor = AlarmMonitor(settings, manifest.alarm_thresholds, manifest.confirmation, verify, detector)
         for seconds, frame in frames:
-            detections = detector(frame, min_score=monitor.min_score)
-            worker.submit(lambda: None).result()  # Waits for the answer about the frame before.
-            monitor.update(seconds, frame, detections)
+            worker.submit(lambda: None).result()  # Waits for the answers about the frame before.
+            monitor.update(seconds, frame)
             yield seconds, frame, monitor
 
 
@@ -90,6 +96,7 @@ def replay(
     fps: float = ANALYSIS_FPS,
     annotated: Path | None = None,
     show_progress: bool = True,
+    observer: Callable[[float, Pixels, AlarmMonitor], None] | None = None,
 ) -> Replay:
     """With `annotated`, also writes the analysed frames there, with their boxes and the alarm's state."""
     if annotated and annotated.exists() and video.exists() and annotated.samefile(video):
@@ -112,7 +119,10 @@ def replay(
             result.causes += [
                 Cause(each.reason, each.score, each.box) for each in monitor.active if each.id not in alarms
             ]
-            result.evidence.append((now, monitor.evidence))
+            if monitor.evidence >= _FAINTEST_EVIDENCE:
+                result.evidence.append((now, monitor.evidence))
+            if observer:
+                observer(seconds, frame, monitor)
             _extend(result.alarms, alarms, {alarm.id: alarm.label for alarm in monitor.active}, now)
             _extend(result.faults, faults, {monitor.fault: monitor.fault} if monitor.fault else {}, now)
             yield seconds, _annotate(frame, seconds, monitor) if annotated else frame

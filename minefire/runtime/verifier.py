@@ -5,8 +5,8 @@ from concurrent.futures import Executor
 import numpy as np
 from numpy.typing import NDArray
 
+from minefire.alarms.model import Verify
 from minefire.alarms.tracks import VERIFIER_FAINTEST
-from minefire.alarms.verification import Verify
 from minefire.core.boxes import box_iou
 from minefire.core.detections import Detections
 from minefire.core.errors import MinefireError
@@ -20,7 +20,7 @@ _SAME_OBJECT_IOU = 0.5
 
 
 def verify_in(worker: Executor, verifier: Detector) -> Verify:
-    return lambda frame: worker.submit(lambda: list(verifier(frame, VERIFIER_FAINTEST)))
+    return lambda image, size: worker.submit(lambda: list(verifier(image, VERIFIER_FAINTEST, size)))
 
 
 class VerifiedDetector(Detector):
@@ -36,8 +36,10 @@ class VerifiedDetector(Detector):
         super().__init__(detector.folder, manifest, detector.precision, detector._engine)
         self.engine += ", verified"
 
-    def __call__(self, image: Pixels, min_score: float | np.ndarray | None = None) -> Detections:
-        first, second = (model(image, _FAINTEST) for model in self._models)
+    def __call__(
+        self, image: Pixels, min_score: float | np.ndarray | None = None, size: int | None = None
+    ) -> Detections:
+        first, second = (model(image, _FAINTEST, size) for model in self._models)
         least = self._thresholds if min_score is None else np.broadcast_to(min_score, len(self.classes))
         return postprocess(
             np.vstack((first.boxes, second.boxes)),

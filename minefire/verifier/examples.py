@@ -8,12 +8,14 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from minefire.alarms.regions import CROP_SIZE
+from minefire.core.boxes import box_area
 from minefire.core.images import Pixels, read_image
 from minefire.core.letterbox import letterbox, resize_long_side
 from minefire.data.clips import Clip
 from minefire.data.dataset import Sample
 from minefire.synthetic.overlays import random_plume
-from minefire.training.augment.appearance import with_decoy_light
+from minefire.training.augment.appearance import low_resolution, with_decoy_light
 from minefire.training.augment.calm import paint_calm_scene
 from minefire.training.augment.geometry import Example, background_crop, warp
 from minefire.verifier.network import IMAGE_SIZE, VerifierNetwork
@@ -23,6 +25,7 @@ WIDE = (IMAGE_SIZE, 168)  # Width and height of a 16:9 frame, once it is letterb
 _DECOY_SHARE = 0.25
 _NEGATIVE_SHARE = 0.3
 _INSET_SHARE = 0.4
+_CLOSE_UP_SHARE = 0.4
 _FRAMES_PER_CLIP = 4
 
 
@@ -61,6 +64,30 @@ def inset(example: Example, background: Example, rng: Generator) -> Example:
     )
 
 
+def close_up(example: Example, centre: np.ndarray, side: float, rng: Generator) -> Example:
+    """A square of the image with this side, as blurred as a node's close look at a distant thing."""
+    size = np.array(example.pixels.shape[1::-1])
+    side = min(side, size.min())
+    left, top = np.clip(centre + side * rng.uniform(-0.65, -0.35, 2), 0, size - side)
+    crop = warp(example, np.array([[1, 0, -left], [0, 1, -top]]) * CROP_SIZE / side, CROP_SIZE, CROP_SIZE)
+    return crop._replace(pixels=low_resolution(crop.pixels, rng))
+
+
+def close_up_of_object(example: Example, rng: Generator) -> Example:
+    """Of the smallest box, since a larger one would leave no room around it."""
+    corners = example.boxes[box_area(example.boxes).argmin()].reshape(2, 2)
+    return close_up(
+        example, corners.mean(0), max(np.ptp(corners, axis=0).max(), 16) * rng.uniform(2.5, 5), rng
+    )
+
+
+def close_up_of_light(example: Example, rng: Generator) -> Example:
+    """Of the place that is most like a flame in colour, which is where a node would look."""
+    blue, _, red = cv2.split(example.pixels.astype(np.float32))
+    centre = cv2.minMaxLoc(cv2.blur(2 * red - blue, (5, 5)))[3]
+    return close_up(example, np.array(centre), max(red.shape) * rng.uniform(0.1, 0.3), rng)
+
+
 def choose_samples(samples: Sequence[Sample], most: int) -> list[Sample]:
     """In the order of their hashes, which is random and hardly changes as images are added.
 
@@ -86,6 +113,9 @@ def image_examples(samples: Sequence[Sample]) -> Iterator[Example]:
             if rng.random() < 0.5:
                 background = background._replace(pixels=paint_calm_scene(background.pixels, rng))
             yield with_decoy_light(background, rng) if rng.random() < 0.5 else background
+            yield close_up_of_light(with_decoy_light(background, rng), rng)
+        if len(example.boxes) and rng.random() < _CLOSE_UP_SHARE:
+            yield close_up_of_object(example, rng)
 
 
 def calm_examples(clip: Clip, samples: Sequence[Sample], classes: Sequence[str]) -> Iterator[Example]:
@@ -100,7 +130,10 @@ def calm_examples(clip: Clip, samples: Sequence[Sample], classes: Sequence[str])
             frame, np.zeros((0, 4), np.float32), np.zeros(0, np.int64), np.ones(len(classes), bool)
         )
         yield letterboxed(calm)
-        yield inset(read_example(burning[rng.integers(len(burning))]), wide_view(calm, rng), rng)
+        yield close_up_of_light(calm, rng)
+        yield (burnt := inset(read_example(burning[rng.integers(len(burning))]), wide_view(calm, rng), rng))
+        if index % 2:
+            yield close_up_of_object(burnt, rng)
         if "smoke" in classes and index % 2 == 0:
             view = wide_view(calm, rng)
             if box := random_plume(view.pixels, rng).paint(view.pixels, 0):

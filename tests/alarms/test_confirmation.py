@@ -82,7 +82,6 @@ def test_scores_count_against_the_bundles_own_thresholds():
     monitor = AlarmMonitor(AlarmSettings(), {"fire": 0.8})
     assert watch(clip("fire", 5), monitor) == []
     monitor.set_model({"fire": 0.3})
-    assert monitor.min_score < 0.3
     assert len(watch(clip("fire", 5, start=5), monitor)) == 1
 
 

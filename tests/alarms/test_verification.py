@@ -17,7 +17,7 @@ class Verifier:
     def __init__(self, settle):
         self.settle, self.questions = settle, 0
 
-    def __call__(self, frame):
+    def __call__(self, frame, size):
         self.questions += 1
         answer = Future()
         self.settle(answer)

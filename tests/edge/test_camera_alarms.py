@@ -25,8 +25,7 @@ class Scene:
             frame, self.seconds = frames[step % len(frames)], self.seconds + 0.2
             frame = frame if zoom is None else cv2.warpAffine(frame, zoom, frame.shape[1::-1])
             self.alarms.expire_mute(self.seconds)
-            detections = self.model.detect(frame, self.alarms.min_score(self.model))
-            self.alarms.update(self.seconds, frame, detections, self.model)
+            self.alarms.update(self.seconds, frame, self.model)
 
 
 def types(journal):

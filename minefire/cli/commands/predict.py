@@ -23,16 +23,21 @@ def predict(
     ] = None,
     save: Annotated[Path | None, typer.Option(metavar="DIR", help="Draw the boxes into this folder.")] = None,
     verify: VerifyFlag = False,
+    tile: Annotated[
+        bool, typer.Option("--tile", help="Also look at parts of each image, for small fires.")
+    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Find fire and smoke in images or a video."""
     from minefire.core.images import IMAGE_SUFFIXES
     from minefire.runtime import predict as prediction
     from minefire.runtime.detector import Detector
+    from minefire.runtime.tiled import TiledDetector
     from minefire.runtime.verifier import VerifiedDetector
 
     detector = Detector.load(bundle, bulk=source.suffix.lower() not in IMAGE_SUFFIXES)
     detector = VerifiedDetector(detector) if verify else detector
+    detector = TiledDetector(detector) if tile else detector
     log.info("Running %s with %s.", detector.manifest.model, detector.engine)
     results = list(prediction.predict(detector, source, min_score, save))
     if as_json:

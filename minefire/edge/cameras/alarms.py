@@ -8,7 +8,7 @@ from minefire.alarms.active import Alarm
 from minefire.alarms.monitor import AlarmMonitor
 from minefire.alarms.settings import AlarmSettings, Polygon
 from minefire.alarms.view import ViewFault
-from minefire.core.detections import Detection, Detections
+from minefire.core.detections import Detection
 from minefire.core.images import Pixels
 from minefire.edge.events.event import Record
 from minefire.edge.events.journal import Journal
@@ -47,26 +47,23 @@ class CameraAlarms:
         with self._lock:
             self.drawn_masks = drawn_masks
             self.settings = settings.model_copy(update={"masks": settings.masks + drawn_masks})
-            if self._monitor:
-                self._monitor.configure(self.settings)
 
-    def min_score(self, model: Model) -> float:
+    def update(self, seconds: float, frame: Pixels, model: Model, is_hurried: bool = False) -> list[Record]:
+        """Returns the alarms that this frame starts. Only the camera's own thread calls it."""
         with self._lock:
-            return self._monitor_for(model).min_score
-
-    def update(self, seconds: float, frame: Pixels, detections: Detections, model: Model) -> list[Record]:
-        """Returns the alarms that this frame starts."""
-        with self._lock:
-            if self._is_closed:
-                return []
             monitor = self._monitor_for(model)
+            monitor.configure(self.settings)
+            monitor.is_hurried = is_hurried
             monitor.mute(self._mute[1] if self._mute else None)
             for alarm in monitor.active:
                 if (record := self._active.get(alarm.id)) and record.acknowledged and not alarm.acknowledged:
                     monitor.acknowledge(alarm.id)
                     if not record.acknowledged_box:
                         self._journal.set_acknowledged_box(record, alarm.box)
-            monitor.update(seconds, frame, detections)
+        monitor.update(seconds, frame)  # Outside the lock, so that a stuck detector cannot hang the page.
+        with self._lock:
+            if self._is_closed:
+                return []
             self.visible, self.view_fault = list(monitor.visible), monitor.fault
             if problem := model.verifier_problem or monitor.verifier_problem:
                 self._verifier_problem = (seconds, problem)

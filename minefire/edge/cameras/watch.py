@@ -9,6 +9,7 @@ from minefire.core.detections import Detection
 from minefire.core.images import Pixels
 from minefire.edge.cameras.alarms import CameraAlarms
 from minefire.edge.cameras.coverage import SILENCE_SECONDS, Coverage
+from minefire.edge.cameras.hurry import Hurry
 from minefire.edge.cameras.stream import MAX_KEY_FRAME_SECONDS, MAX_LAG_SECONDS, Frame, Stream
 from minefire.edge.events.journal import Journal
 from minefire.edge.events.recordings import Recorder
@@ -55,7 +56,7 @@ class Watch:
         self._recent = recorder.recent_frames()
         self.restart_clocks()
         self._decisions: deque[float] = deque(maxlen=round(settings.fps * _RATE_WINDOW_SECONDS) + 1)
-        self._is_slow = False
+        self._is_slow, self._hurry = False, Hurry()
         self._fault: Problem | None = None
         self._failures = 0
         self._failure = "it does not answer"
@@ -80,6 +81,7 @@ class Watch:
                 if not self._failures and frame.lag + now - frame.arrived <= MAX_LAG_SECONDS:
                     self._coverage.add_frame(now)
                 self._frame_at = now
+                self._hurry.add_turn(now - max(self._looped_at, frame.arrived), period)
 
     def _analyse(self, frame: Frame, seconds: float) -> None:
         """`seconds` is the turn's time, which unlike the frame's arrival has no jitter from the network."""
@@ -88,14 +90,13 @@ class Watch:
             self.latest = Seen(seconds, frame.pixels, [])
             return
         try:
-            detections = model.detect(frame.pixels, self.alarms.min_score(model))
+            started = self.alarms.update(seconds, frame.pixels, model, self._hurry.is_on)
         except ModelFailedError as error:
             self.latest = Seen(seconds, frame.pixels, [])
             self._failure, self._failures = str(error), self._failures + 1
             if self._failures % _FAILURES_TO_GIVE_UP == 0:
                 self._updater.report_failure(model, str(error))
             return
-        started = self.alarms.update(seconds, frame.pixels, detections, model)
         self._decisions.append(time.monotonic())
         self._metrics.frames.labels(self.name).inc()
         self._metrics.decision_seconds.observe(self._decisions[-1] - frame.arrived)
@@ -156,12 +157,15 @@ class Watch:
             return Problem(kind="lag", message=f"{_FELL_BEHIND} {_THIN_LINK}", camera=self.name)
         least = self.settings.fps * (0.7 if self._is_slow else 0.5)  # Two levels, so that it does not flap
         self._is_slow = now - self._sound_since > _RATE_WINDOW_SECONDS and self.rate(now) < least
-        if not self._is_slow:
-            return None
-        message = (
-            f"Analysed at under half of {self.settings.fps:g} fps: the camera is slow or the node overloaded."
-        )
-        return Problem(kind="slow", message=message, camera=self.name)
+        if self._is_slow:
+            rate = f"Analysed at under half of {self.settings.fps:g} fps"
+            return Problem(
+                kind="slow", message=f"{rate}: the camera is slow or the node overloaded.", camera=self.name
+            )
+        if self._hurry.is_usual and self.settings.close_look:
+            message = "The node is short of time, so it looks for small fires less often."
+            return Problem(kind="busy", message=message, camera=self.name)
+        return None
 
     def status(self, now: float, fault: Problem | None) -> CameraStatus:
         if fault or not self._decisions:

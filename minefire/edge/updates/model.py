@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from minefire.alarms.model import Verify
 from minefire.alarms.monitor import AlarmMonitor
-from minefire.alarms.verification import Verify
 from minefire.core.bundle import Precision, bundle_hash
 from minefire.core.detections import Detections
 from minefire.core.errors import MinefireError
@@ -48,15 +48,14 @@ class Model:
         return cls(name, expected_hash, detector, verify)
 
     def configure(self, monitor: AlarmMonitor) -> AlarmMonitor:
-        """Gives a camera's monitor this bundle's thresholds, confirmation and verifier."""
-        monitor.set_model(
-            self.detector.manifest.alarm_thresholds, self.detector.manifest.confirmation, self.verify
-        )
+        """Gives a camera's monitor this bundle's parts."""
+        manifest = self.detector.manifest
+        monitor.set_model(manifest.alarm_thresholds, manifest.confirmation, self.verify, self.detect)
         return monitor
 
-    def detect(self, frame: Pixels, min_score: float) -> Detections:
+    def detect(self, frame: Pixels, min_score: float, size: int | None = None) -> Detections:
         try:
-            return self.detector(frame, min_score)
+            return self.detector(frame, min_score, size)
         except Exception as error:
             raise ModelFailedError(_brief(error)) from error
 

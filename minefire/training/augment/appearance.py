@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from minefire.core.boxes import box_intersection
-from minefire.core.images import Pixels
+from minefire.core.images import Pixels, compressed
 from minefire.models.recipe import Augmentation
 from minefire.synthetic.lights import add_decoy
 from minefire.training.augment.geometry import Example
@@ -49,6 +49,13 @@ def motion_blur(image: Pixels, rng: Generator) -> Pixels:
     return _pixels(cv2.filter2D(image, -1, kernel / kernel.sum()))
 
 
+def low_resolution(image: Pixels, rng: Generator) -> Pixels:
+    """A few compressed pixels, enlarged, as in a close look at something far away."""
+    scale = rng.uniform(0.35, 0.8)
+    small = _pixels(cv2.resize(image, None, None, scale, scale, cv2.INTER_AREA))
+    return _pixels(cv2.resize(compressed(small, int(rng.integers(35, 85))), image.shape[1::-1]))
+
+
 def infrared(image: Pixels, rng: Generator) -> Pixels:
     """Grey, with reds at their brightest, as a camera in night mode sees them."""
     red = rng.uniform(0.35, 0.7)
@@ -76,6 +83,7 @@ def change_appearance(image: Pixels, settings: Augmentation, rng: Generator) -> 
         (settings.low_light, low_light),
         (settings.motion_blur, motion_blur),
         (settings.noise, add_noise),
+        (settings.low_resolution, low_resolution),
         (settings.infrared, infrared),
     ):
         if rng.random() < probability:
