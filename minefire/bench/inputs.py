@@ -50,15 +50,16 @@ def camera_frame(samples: Sequence[Sample]) -> Pixels:
     return np.asarray(cv2.resize(read_image(sample.path), FRAME_SIZE), np.uint8)
 
 
-def write_camera_clip(video: Path | None, path: Path) -> None:
-    """Encodes the start of `video`, or a generated fire, as a camera would: H.264, 720p, 15 fps, 2 Mbit/s."""
+def write_camera_clip(video: Path | None, path: Path, height: int = FRAME_SIZE[1]) -> None:
+    """Encodes the start of `video`, or a generated fire, as a camera: H.264, 15 fps, 2 Mbit/s at 720p."""
+    size = (2 * round(height * 8 / 9), height)
     clip = read_frames(video, CAMERA_FPS) if video else demo_clip("fire", _CLIP_SECONDS, CAMERA_FPS)
     frames = (np.asarray(timed[1]) for timed in clip)
     with av.open(str(path), "w") as container:
         options = {"preset": "veryfast", "g": str(2 * CAMERA_FPS), "bf": "0"}
         stream = container.add_stream("libx264", CAMERA_FPS, options)
-        (stream.width, stream.height), stream.bit_rate = FRAME_SIZE, 2_000_000
+        (stream.width, stream.height), stream.bit_rate = size, round(2e6 * (height / FRAME_SIZE[1]) ** 2)
         for frame in islice(frames, _CLIP_SECONDS * CAMERA_FPS):
-            pixels = np.asarray(cv2.resize(frame, FRAME_SIZE), np.uint8)
+            pixels = np.asarray(cv2.resize(frame, size), np.uint8)
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, format="bgr24")))
         container.mux(stream.encode())

@@ -25,7 +25,7 @@ from minefire.edge.events.event import Event, Query
 
 log = logging.getLogger(__name__)
 
-MAX_MEGABYTES, MAX_GROWTH_AN_HOUR = 700, 30
+MAX_MEGABYTES, MAX_GROWTH_AN_HOUR = 900, 30
 _SAMPLE_SECONDS = 0.5
 MAX_GAP_SECONDS = SILENCE_SECONDS + 2 * _SAMPLE_SECONDS  # A sample may fall late at each end.
 _BROKEN_SECONDS, _MENDED_SECONDS, _STOP_SECONDS = 15, 20, 60

@@ -37,6 +37,11 @@ class SampleStorage:
                 name = f"{scene}-{index}"
                 store.add(name, jpeg, scene, [], confirmed=True, train_only=True, false_alarm=True)
 
+    def add_false_alarm(self, scene: str, clip: bytes) -> None:
+        """The detector learns from some of its frames, and the verifier and the thresholds from the clip."""
+        self.add_negatives(scene, sample_clip(clip))
+        self.add_clip(scene, "train/calm", clip)
+
     def add_draft(self, scene: str, snapshot: bytes, detections: Sequence[Detection]) -> None:
         with self._review as store:
             store.add(scene, snapshot, scene, detections, confirmed=False)

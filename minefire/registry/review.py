@@ -10,6 +10,7 @@ from typing import NamedTuple
 from minefire.core.errors import MinefireError, TransientError
 from minefire.data.clips import Clip
 from minefire.data.dataset import Dataset
+from minefire.drill.clips import drill_clips
 from minefire.metrics.bootstrap import differences
 from minefire.registry import aliases
 from minefire.registry.aliases import (
@@ -55,6 +56,17 @@ def review(
 ) -> None:
     """`bundles` are by version. Those that pass the floors challenge, best mAP50 first, until one wins."""
     log.info("Scoring the candidates for the gate.")
+    with TemporaryDirectory() as scratch:
+        _review(registry, bundles, dataset, [*clips, *drill_clips(clips, Path(scratch))], settings)
+
+
+def _review(
+    registry: Registry,
+    bundles: Mapping[int, Path],
+    dataset: Dataset,
+    clips: Sequence[Clip],
+    settings: GateSettings,
+) -> None:
     versions = [registry.get(number) for number in bundles]
     scored = {number: Assessment(bundle, dataset, clips) for number, bundle in bundles.items()}
     current = registry.find(CHAMPION)

@@ -1,8 +1,9 @@
-"""Things that are no fire but look like one: lamps, headlights, beacons and dust."""
+"""Things that are no fire but look like one: lamps, headlights, beacons, sparks and dust."""
 
 import math
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from minefire.core.images import Pixels
@@ -49,6 +50,18 @@ class Lamp:
 
 def headlights(x: float, y: float, radius: float, colour: Colour) -> list[Lamp]:
     return [Lamp(x + side * 3.5 * radius, y, radius, colour, rays=0.35) for side in (-1, 1)]
+
+
+def paint_sparks(image: Pixels, x: float, y: float, spread: float, rng: np.random.Generator) -> None:
+    """One moment of a grinder's shower: a hot point at `x`, `y`, and streaks that fly out and down."""
+    streaks = np.zeros_like(image)
+    for angle, start, length in rng.uniform(
+        (0.2, 0, 0.08), (math.pi - 0.2, 0.6, 0.25), (rng.integers(8, 25), 3)
+    ):
+        ends = (x, y) + np.outer((start, start + length), (math.cos(angle), math.sin(angle))) * spread * 0.8
+        cv2.line(streaks, *ends.astype(int).tolist(), (70, 180, 255), max(round(spread / 60), 1), cv2.LINE_AA)  # type: ignore[call-overload]
+    image[:] = cv2.add(image, streaks)
+    Lamp(x, y, spread / 16, WARM).paint(image, rng.uniform(0.6, 1.3))
 
 
 def add_dust(image: Pixels, rng: np.random.Generator) -> None:

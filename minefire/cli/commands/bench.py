@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from minefire.cli.commands.data import MapOption, parse_class_map
-from minefire.cli.output import JsonFlag, print_json
+from minefire.cli.output import BundleArgument, JsonFlag, print_json
 
 app = typer.Typer()
 group = typer.Typer()
@@ -73,6 +73,31 @@ def node(
 
 
 @group.command()
+def load(
+    bundle: Annotated[Path, typer.Argument(help="A bundle's folder.")],
+    video: Annotated[Path, typer.Argument(exists=True, help="What every camera plays.")],
+    cameras: Annotated[int, typer.Option(min=1, max=64)] = 12,
+    height: Annotated[int, typer.Option(min=180, max=2160)] = 720,
+    seconds: Annotated[float, typer.Option(min=5)] = 30,
+) -> None:
+    """Check whether a node keeps up with this many cameras."""
+    from tempfile import TemporaryDirectory
+
+    from minefire.bench.inputs import write_camera_clip
+    from minefire.bench.node_load import measure_load
+
+    with TemporaryDirectory() as scratch:
+        write_camera_clip(video, clip := Path(scratch, "camera.mp4"), height + height % 2)
+        measured = measure_load(bundle, clip, cameras, seconds)
+    print(
+        f"{measured.fps:.2f} fps a camera, p99 within {measured.decision_ms(0.99):.0f} ms, "
+        f"{measured.cores:.2f} cores ({measured.decoding_share:.0%} decoding), "
+        f"{max(measured.megabytes):.0f} MB"
+    )
+    raise typer.Exit(not measured.keeps_up)
+
+
+@group.command()
 def clips(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Clips that are there already are kept.")],
     data: Annotated[
@@ -85,6 +110,18 @@ def clips(
 
     for folder in write_clips(out, data):
         print(folder)
+
+
+@group.command()
+def drill(
+    bundle: BundleArgument,
+    fires: Annotated[Path, typer.Argument(exists=True, help="Clips of fire.")],
+    backgrounds: Annotated[list[Path], typer.Argument(exists=True, help="Calm clips.")],
+) -> None:
+    """Set small flames, smoke and lights into calm footage at 1080p, and count the alarms."""
+    from minefire.bench.drill import measure_drills
+
+    print(measure_drills(bundle, fires, backgrounds))
 
 
 @group.command()

@@ -1,0 +1,1 @@
+"""Sets flames and smoke into fire-free footage, to see which of them would raise an alarm."""
