@@ -19,8 +19,9 @@ _WORDS: dict[Sign, str] = {
     "lamp_shape": "it has a lamp's shape",
 }
 # Close looks see many more small lamps and wisps than the whole frame does, so they must show more. Both
-# were chosen on drills and calm clips: the least mean flicker of a flame, and the factor on smoke's evidence.
-_CLOSE_FLICKER, _CLOSE_SMOKE = 0.3, 1.35
+# were chosen on drills and calm clips: a flame's least mean flicker, and the factor on smoke's evidence.
+_CLOSE_FLICKER = {True: 0.3, False: 0.4}  # With the verifier, and with the detector alone
+_CLOSE_SMOKE = 1.35
 _WORTH_MENTIONING = 0.15  # A sign's share of what an alarm needs
 
 
@@ -59,7 +60,7 @@ def judge(track: Track, confirmation: Confirmation) -> Verdict:
             total = sum(weight * signs[sign] for sign, weight in rule.weights.items())
             evidence = total / _needed(rule)
             if track.is_close and hazard == "fire":
-                evidence = min(evidence, signs["flicker"] / _CLOSE_FLICKER)
+                evidence = min(evidence, signs["flicker"] / _CLOSE_FLICKER[is_verified])
             elif track.is_close:
                 evidence /= _CLOSE_SMOKE
             verdicts.append(Verdict(evidence, rule, signs, evidence / filled))

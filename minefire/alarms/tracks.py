@@ -153,7 +153,9 @@ class Tracker:
         for track, (detection, motion) in seen.items():
             signs = motion | _score_signs(detection, model.thresholds[detection.label], verified or [])
             if track.is_close:  # Sparks change their shape too, and a distant lamp can fool either model.
-                signs["flicker"] *= signs["detector" if verified is None else "verifier"]
+                signs["flicker"] *= (
+                    signs["detector"] * (1 - signs["lamp_shape"]) if verified is None else signs["verifier"]
+                )
             # Fog looks like smoke and traffic moves like it. Only smoke does both.
             signs["verified_billowing"] = math.sqrt(signs["verifier"] * signs["billowing"])
             track.add(detection, step, signs, is_verified=verified is not None)

@@ -39,9 +39,14 @@ def test_it_is_asked_about_once_a_second_and_only_about_candidates():
     assert (busy.questions, idle.questions) == (10, 0)
 
 
+def test_a_passing_light_that_it_has_dismissed_is_asked_about_less_often():
+    watch(clip("moving", 10, score=0.2), monitor_with(verifier := saying()))
+    assert 3 <= verifier.questions <= 5
+
+
 def test_a_wall_is_asked_about_once_and_again_when_something_happens_there():
     wall = [Detection("smoke", 0.4, (20, 20, 400, 220))]
-    monitor = monitor_with(verifier := saying())
+    monitor = monitor_with(verifier := saying(wall[0]._replace(score=0.02)))
     watch(((seconds, frame, wall) for seconds, frame, _ in clip("empty", 20)), monitor)
     assert verifier.questions == 1
     watch(((seconds, frame, wall) for seconds, frame, _ in clip("smoke", 3, start=20)), monitor)

@@ -17,6 +17,8 @@ from support.workspace import NANO, OPEN_GATE, dvc, installed_copy, set_params, 
 CAPAN = {"width": 0.25, "image_size": 128, "epochs": 1, "minutes": 0.02, "weights": "scratch"}
 CANDIDATES = {"minefire-nano": NANO, "capan": CAPAN | {"switches": {"narrow_backbone": True}}}
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory, demo_data):
@@ -175,7 +177,6 @@ def test_bad_data_stops_training_and_says_what_to_mend(site, tmp_path):
     assert "train@" not in done.stdout
 
 
-@pytest.mark.slow
 def test_an_added_bundle_meets_the_gate(site, tiny_bundle, tmp_path):
     blind = colour_bundle(tmp_path / "blind", score=0.1, threshold=0.9)
     assert "Version 3: refused" in succeeded(minefire("registry", "add", blind, **site.options))

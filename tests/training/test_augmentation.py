@@ -63,12 +63,15 @@ def test_mixup_blends_an_object_in_with_its_box():
     assert not empty.pixels.any()
 
 
-@pytest.mark.parametrize("change", ["noise", "motion_blur", "infrared", "low_light", "dust", "hue_degrees"])
+@pytest.mark.parametrize(
+    "change", ["noise", "motion_blur", "low_resolution", "infrared", "low_light", "dust", "hue_degrees"]
+)
 def test_each_appearance_setting_changes_the_image(change):
     image, rng = np.random.default_rng(0).integers(0, 255, (40, 70, 3), np.uint8), np.random.default_rng(1)
     off = dict.fromkeys(Augmentation.model_fields, 0)
     assert np.array_equal(change_appearance(image, Augmentation(**off), rng), image)
-    assert not np.array_equal(change_appearance(image, Augmentation(**off | {change: 1}), rng), image)
+    on = Augmentation(**off | {change: 180 if change == "hue_degrees" else 1})
+    assert not np.array_equal(change_appearance(image, on, rng), image)
 
 
 def test_infrared_is_grey():
