@@ -158,10 +158,15 @@ def test_a_double_click_on_unmute_unmutes(page, node):
 
 
 def test_a_row_stays_under_the_pointer_and_its_mark_can_be_cleared(page, node):
+    node.post("/api/cameras/pump room/mute", minutes=60, reason="grinding")
+    expect(page.locator("#problems")).to_contain_text("grinding")
     aimed = page.locator("#alarms li").first.get_attribute("data-key").split("/")[1]
     target = button(row(page, aimed, "#alarms"), "False alarm")
     target.hover()
     place = target.bounding_box()
+    node.post("/api/cameras/pump room/mute", minutes=0)  # A line above goes, with the page at its top.
+    expect(page.locator("#problems")).not_to_contain_text("grinding")
+    assert target.bounding_box() == pytest.approx(place, abs=2)
     live = start_fire(node, "portal")
     expect(row(page, live, "#alarms")).to_be_attached()
     assert target.bounding_box() == pytest.approx(place, abs=2)

@@ -3,6 +3,7 @@
 const SETTLE_MS = 700; // Longer than it takes to notice that something moved
 
 let pointer;
+let gap = 0; // Above the content. It stands in for scrolling up beyond the top of the page.
 const settling = new WeakMap();
 
 addEventListener("pointermove", (event) => (pointer = event.pointerType === "touch" ? null : event));
@@ -25,6 +26,11 @@ function placesOfButtons() {
   }));
 }
 
+function setGap(pixels) {
+  gap = pixels;
+  document.querySelector("main").style.marginTop = `${gap}px`;
+}
+
 // Runs `render`, and scrolls so that the row under the pointer stays there. An alarm's button that moved
 // all the same, as under a finger, takes no press for a moment.
 export function withoutJumps(render) {
@@ -32,11 +38,14 @@ export function withoutJumps(render) {
   const top = anchor?.getBoundingClientRect().top;
   const before = placesOfButtons();
   if (!scrollY) document.body.style.minHeight = "";
+  if (!anchor) setGap(0);
   render();
   const shift = anchor?.offsetParent ? anchor.getBoundingClientRect().top - top : 0;
   if (Math.abs(shift) >= 1) {
-    document.body.style.minHeight = `${scrollY + shift + innerHeight}px`;
-    scrollBy(0, shift);
+    const offset = scrollY - gap + shift;
+    setGap(Math.max(-offset, 0));
+    document.body.style.minHeight = `${offset + innerHeight}px`;
+    scrollTo(scrollX, Math.max(offset, 0));
   }
   for (const [button, place] of placesOfButtons()) {
     if (before.get(button) === place) continue;
