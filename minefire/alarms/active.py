@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minefire.alarms.history import Box
+from minefire.alarms.history import Box, area_of
 from minefire.core.detections import Detection
 
 # Boxes nearer than this share of the frame's long side are one place: a fire's flames come and go in parts.
@@ -135,7 +135,7 @@ class ActiveAlarms:
             deque([detection.box], _REMEMBERED_BOXES),
             ends_at=watched + self.clear_seconds,
             settles_at=watched + SETTLING_SECONDS,
-            announced_area=_area(detection.box),
+            announced_area=area_of(detection.box),
         )
         self._places.append(place)
         return place
@@ -145,7 +145,7 @@ class ActiveAlarms:
         return AlarmChange(False, seconds, place.alarm)
 
     def _has_grown(self, place: _Place, watched: float) -> bool:
-        place.area = _area(_enclosing(place.confirmed))
+        place.area = area_of(_enclosing(place.confirmed))
         if watched < place.settles_at:
             place.announced_area = max(place.announced_area, place.area)
         if place.area <= GROWTH * place.announced_area:
@@ -168,7 +168,3 @@ class ActiveAlarms:
 def _enclosing(sightings: Sequence[Sighting]) -> Box:
     x1, y1, x2, y2 = zip(*(sighting.detection.box for sighting in sightings), strict=True)
     return min(x1), min(y1), max(x2), max(y2)
-
-
-def _area(box: Box) -> float:
-    return (box[2] - box[0]) * (box[3] - box[1])

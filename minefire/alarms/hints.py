@@ -15,9 +15,8 @@ _WARM_LEVELS, _DIMMEST_RED, _BURNT_OUT = 25, 90, 225  # The first is red's lead 
 _VIVID_LEVELS, _VIVID_RED = 70, 160
 # Against 1 for flicker in a vivid colour. Skin and wood are warm but dull, and lamps white.
 _DULL_WEIGHT, _NEW_COLOUR_WEIGHT = 0.55, 0.55
-_LARGEST_SPOT = (
-    0.035  # Of the frame's width. A spot runs into the traffic beside it, and the scan finds larger fires.
-)
+# Of the frame's width. A spot runs into the traffic beside it, and the scan finds larger fires.
+_LARGEST_SPOT = 0.035
 _STEADY_SECONDS, _USUAL_SECONDS = 1.5, 15.0
 _CELL = 4  # Pixels of the history's frames
 _FAINTEST_HEAT = 0.2

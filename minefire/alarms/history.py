@@ -119,6 +119,10 @@ class History:
         return Crops(np.array(pixels, np.float32), cut(self.colour, to_newest))
 
 
+def area_of(box: Box) -> float:
+    return (box[2] - box[0]) * (box[3] - box[1])
+
+
 def has_changed(before: Grey, after: Grey, pixels: int = _CHANGED_PIXELS) -> bool:
     """Whether more has changed than noise would change, be it only a distant flame."""
     return int(np.count_nonzero(cv2.absdiff(before, after) > _CHANGED_LEVELS)) >= pixels

@@ -77,8 +77,10 @@ class Region:
 
     def closer(self, frame: Pixels) -> "Region":
         """A hint gives a flame's size only roughly. If the first look finds it small, the crop shrinks."""
+        if self.age >= _EMPTY_SECONDS:
+            return self
         flames = (track.detection.box for track in self.tracks if track.detection.label != "smoke")
-        if self.age < _EMPTY_SECONDS and (box := next(flames, None)):
+        if box := next(flames, None):
             window = _crop_around(box, frame)
             if window.width < _CLOSER * self.window.width:
                 return Region(window, self.strength)
@@ -174,8 +176,7 @@ class CloseLook:
         free = [
             hint
             for hint in hints
-            if _is_small(hint.box, frame)
-            and not model.is_masked(hint.box, frame)
+            if not model.is_masked(hint.box, frame)
             and not any(region.window.frames(hint.box) for region in self._chosen)
         ]
         hint = max(free, key=lambda hint: self._priority(seconds, hint), default=None)

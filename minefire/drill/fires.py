@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import dropwhile, islice
+from itertools import islice
 from pathlib import Path
 from typing import Protocol, TypeVar
 
@@ -84,11 +84,11 @@ class FilmedFlame:
         return to_and_fro(self.patches, round(seconds * _CUT_FPS))
 
 
-def cut_flame(detector: Detector, video: Path, onset_s: float = 0) -> FilmedFlame | None:
+def cut_flame(detector: Detector, video: Path) -> FilmedFlame | None:
     """None unless the detector finds a flame that keeps its place."""
 
     def frames() -> Iterator[tuple[float, Pixels]]:
-        return islice(dropwhile(lambda frame: frame[0] < onset_s, read_frames(video, _CUT_FPS)), _CUT_FRAMES)
+        return islice(read_frames(video, _CUT_FPS), _CUT_FRAMES)
 
     best = [
         next((box for label, _, box in detector(frame) if label == "fire"), None) for _, frame in frames()

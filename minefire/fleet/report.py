@@ -8,9 +8,8 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from scipy.stats import chi2
-
 from minefire.core.errors import MinefireError
+from minefire.core.rates import poisson_upper_bound
 from minefire.edge.events.event import Event, Record
 from minefire.evaluation.documents import write_csv, write_page
 from minefire.fleet.archive import Archive
@@ -140,7 +139,7 @@ def _statistics(alarms: Sequence[Row], watched_hours: float, period_hours: float
     marks = [alarm["mark"] for alarm in alarms]
     delays = [delay for alarm in alarms if (delay := alarm["seconds_to_acknowledge"]) is not None]
     false, weeks = marks.count("false"), watched_hours / _HOURS_IN_A_WEEK
-    most_false = float(chi2.ppf(0.95, 2 * false + 2)) / 2  # The exact one-sided bound of a Poisson count
+    most_false = poisson_upper_bound(false)
     return {
         "watched_hours": watched_hours,
         # Rounded down, so that an outage never shows as 100%

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from minefire.alarms.history import Box
+from minefire.alarms.history import Box, area_of
 from minefire.alarms.settings import MAX_MASKS, Sensitivity
 from minefire.drill.search import Smallest
 from minefire.edge.settings import Analysis
@@ -54,7 +54,7 @@ class Adviser:
             title="Mask what raises the false alarms",
             paste=f"masks: {json.dumps(masks)}",
             gain=self._silenced(settings),
-            cost=f"A fire that stays within {sum(map(_area, boxes)):.2%} of the view raises no alarm. "
+            cost=f"A fire that stays within {sum(map(area_of, boxes)):.2%} of the view raises no alarm. "
             + self._compared(
                 places, [replace(drill, settings=settings) for drill in places], "A flame there"
             ),
@@ -124,13 +124,9 @@ def _mask_boxes(alarms: Sequence[FalseAlarm]) -> list[Box]:
                 max(box[2], other[2]),
                 max(box[3], other[3]),
             )
-            if _area(joined) <= min(_area(box) + _area(other), _LARGEST_MASK):
+            if area_of(joined) <= min(area_of(box) + area_of(other), _LARGEST_MASK):
                 box, count = joined, count + counts.pop(other)
-        if _area(box) <= _LARGEST_MASK:
+        if area_of(box) <= _LARGEST_MASK:
             counts[box] = count
     ranked = sorted(counts, key=lambda box: -counts[box])
     return [(round(x1, 3), round(y1, 3), round(x2, 3), round(y2, 3)) for x1, y1, x2, y2 in ranked]
-
-
-def _area(box: Box) -> float:
-    return (box[2] - box[0]) * (box[3] - box[1])

@@ -5,6 +5,7 @@ import threading
 from datetime import UTC, datetime, timedelta
 
 from minefire.alarms.active import Alarm
+from minefire.alarms.history import area_of
 from minefire.alarms.monitor import AlarmMonitor
 from minefire.alarms.settings import AlarmSettings, Polygon
 from minefire.alarms.view import ViewFault
@@ -159,7 +160,7 @@ class CameraAlarms:
 def _resume(monitor: AlarmMonitor, record: Record) -> int:
     """Takes the alarm up at the larger of its first and its acknowledged size."""
     first = record.event.detections[0].box if record.event.detections else (0, 0, 0, 0)
-    box = max(first, record.acknowledged_box or first, key=lambda box: (box[2] - box[0]) * (box[3] - box[1]))
+    box = max(first, record.acknowledged_box or first, key=area_of)
     return monitor.resume(str(record.event.label), box)
 
 
